@@ -4,7 +4,6 @@ python benchmarks/mining_speed.py DATA/logs 10000 100000
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
@@ -12,6 +11,7 @@ import time
 from pathlib import Path
 
 from conversations import write_conversations
+from process_cost import wait_for_cost
 
 
 def measure(folder: Path, *arguments: str) -> float:
@@ -19,13 +19,12 @@ def measure(folder: Path, *arguments: str) -> float:
     started = time.perf_counter()
     command = [sys.executable, "-m", "evalmill", *arguments, "--json"]
     process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - started
-    if status:
+    cost = wait_for_cost(process, started)
+    if process.returncode:
         sys.exit(f"`evalmill {arguments[0]}` failed.")
-    cpu, megabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-    print(f"  {' '.join(arguments):12} {seconds:6.2f} s, {cpu:6.2f} s of CPU, {megabytes:4.0f} MB")
-    return seconds
+    spent = f"{cost.wall:6.2f} s, {cost.cpu:6.2f} s of CPU, {cost.megabytes:4.0f} MB"
+    print(f"  {' '.join(arguments):12} {spent}")
+    return cost.wall
 
 
 def main() -> None:

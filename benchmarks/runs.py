@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -11,6 +10,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from process_cost import wait_for_cost
 
 SETTINGS = """\
 agents: {bot: {python: "bot:reply"}}
@@ -42,12 +43,11 @@ def memory(cases: int, output_bytes: int) -> str:
     with project(cases, output_bytes) as root, (root / "report.json").open("w+") as report:
         command = [sys.executable, "-m", "evalmill", "run", "bot", "--json"]
         process = subprocess.Popen(command, cwd=root, stdout=report, stderr=subprocess.DEVNULL)
-        _, _, usage = os.wait4(process.pid, 0)
+        cost = wait_for_cost(process, time.perf_counter())
         report.seek(0)
         assert json.load(report)["metrics"]["mentions"]["scored"] == cases
-    peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    seconds = usage.ru_utime + usage.ru_stime
-    return f"{cases:,} outputs of {output_bytes:,} bytes: {peak:.0f} MB, {seconds:.1f} s of CPU"
+    spent = f"{cost.megabytes:.0f} MB, {cost.cpu:.1f} s of CPU"
+    return f"{cases:,} outputs of {output_bytes:,} bytes: {spent}"
 
 
 def further_trials(cases: int) -> str:

@@ -13,7 +13,8 @@ from pathlib import Path
 
 from benchmarks.everything.model import Model
 from benchmarks.everything.rows import ROWS
-from benchmarks.everything.timing import Bench, Cost, Failed
+from benchmarks.everything.timing import Bench
+from benchmarks.process_cost import Cost, Failed
 
 _MOST_GROWTH = 12
 _HEADER = """\

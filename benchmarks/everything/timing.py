@@ -11,7 +11,6 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from html import unescape
 from pathlib import Path
 from statistics import median_low
@@ -23,6 +22,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 import psutil
 
 from benchmarks.everything.rows import Command, Job, Page, Receiver, Row
+from benchmarks.process_cost import Cost, Failed, wait_for_cost
 
 _EVALMILL = (sys.executable, "-m", "evalmill")
 _SERVE = (*_EVALMILL, "ui", "--no-dagster", "--port", "0", "--json")
@@ -35,20 +35,8 @@ launch(Project.open(), sys.argv[1], sys.argv[2].format(week=this_week(Project.op
 """
 # An installed package has its bytecode.
 _ENVIRONMENT = os.environ | {"EVALMILL_REVIEWER": "reviewer-a", "PYTHONDONTWRITEBYTECODE": ""}
-_MEGABYTE = 2**20 if sys.platform == "darwin" else 2**10
 _PAGE_LOADS = 3
 _FORM = "application/x-www-form-urlencoded"
-
-
-class Failed(Exception):
-    """A row did not do its work, so its time would mean nothing."""
-
-
-@dataclass(frozen=True)
-class Cost:
-    wall: float
-    cpu: float
-    megabytes: float
 
 
 class Bench:
@@ -84,7 +72,7 @@ class Bench:
             started = time.perf_counter()
             with self._serving() as (server, _):
                 os.kill(server.pid, signal.SIGKILL)
-                return _ended(server, started)
+                return wait_for_cost(server, started)
         words = self._words(row.line)
         return self._run(*_EVALMILL, *words, typed=row.typed, exit_code=row.exit_code)
 
@@ -97,7 +85,7 @@ class Bench:
             process = self._start(command, stdin=subprocess.PIPE, stdout=printed, stderr=printed)
             with process.stdin:
                 process.stdin.write(typed)
-            cost = _ended(process, started)
+            cost = wait_for_cost(process, started)
             if process.returncode != exit_code:
                 printed.seek(0)
                 raise Failed(f"exit code {process.returncode}: {printed.read()[-600:]}")
@@ -126,7 +114,7 @@ class Bench:
                 page = _fetch(url + address, form)
                 loads.append((time.perf_counter() - started, _cpu_seconds(server) - cpu))
             os.kill(server.pid, signal.SIGKILL)
-            return Cost(*median_low(loads), _ended(server, started).megabytes)
+            return Cost(*median_low(loads), wait_for_cost(server, started).megabytes)
 
     def _send_spans(self) -> Cost:
         with self._serving() as (server, url), (self._root / "given/spans.jsonl").open() as batches:
@@ -136,20 +124,13 @@ class Bench:
                     raise Failed(f"the answer {answer}")
             wall, cpu = time.perf_counter() - started, _cpu_seconds(server) - cpu
             os.kill(server.pid, signal.SIGKILL)
-            return Cost(wall, cpu, _ended(server, started).megabytes)
+            return Cost(wall, cpu, wait_for_cost(server, started).megabytes)
 
 
 def _copy(source: str, target: str) -> None:
     """No row writes to a log or a Parquet file that is there, so the copy can share them."""
     is_shared = source.endswith((".parquet", "so-far.jsonl", "today.jsonl"))
     (os.link if is_shared else shutil.copy2)(source, target)
-
-
-def _ended(process: subprocess.Popen, started: float) -> Cost:
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    wall = time.perf_counter() - started
-    return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / _MEGABYTE)
 
 
 def _cpu_seconds(process: subprocess.Popen) -> float:

@@ -14,7 +14,8 @@ from statistics import median
 
 from benchmarks.peers.jobs import JOBS
 from benchmarks.peers.mock import running_mock
-from benchmarks.peers.timing import SCRIPTS, Cost, Failed, time_once
+from benchmarks.peers.timing import SCRIPTS, time_once
+from benchmarks.process_cost import Cost, Failed
 
 _AIOHTTP = "aiohttp==3.14.5"
 _OPENAI = ("openai[aiohttp]==3.77.0", _AIOHTTP)

@@ -4,34 +4,22 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
 
 from benchmarks.peers.jobs import Job
 from benchmarks.peers.mock import take_counts
+from benchmarks.process_cost import Cost, Failed, wait_for_cost
 
 SCRIPTS = Path(__file__).parent / "scripts"
 
-_MAXRSS_UNIT = 1 if sys.platform == "darwin" else 2**10
 _SAMPLE_SECONDS = 0.2
-
-
-class Failed(Exception):
-    """A tool did not do the job, so its time would mean nothing."""
-
-
-@dataclass(frozen=True)
-class Cost:
-    wall: float
-    cpu: float
-    megabytes: float
 
 
 def time_once(tool: str, command: list[str], job: Job, cases: int, url: str, work: Path) -> Cost:
@@ -86,9 +74,6 @@ def _run(command: list[str], folder: Path, environment: dict[str, str]) -> tuple
                 of_children.append(sum(child.memory_info().rss for child in children))
 
     threading.Thread(target=sample_children, daemon=True).start()
-    _, status, usage = os.wait4(process.pid, 0)
-    wall = time.perf_counter() - started
+    cost = wait_for_cost(process, started)
     ended.set()
-    process.returncode = os.waitstatus_to_exitcode(status)
-    peak = usage.ru_maxrss * _MAXRSS_UNIT + max(of_children)
-    return process.returncode, Cost(wall, usage.ru_utime + usage.ru_stime, peak / 2**20)
+    return process.returncode, replace(cost, megabytes=cost.megabytes + max(of_children) / 2**20)
