@@ -81,6 +81,8 @@ _SPEAKER = re.compile(
 
 
 def with_full_keys(data: dict[str, Any], synonyms: Mapping[str, str]) -> dict[str, Any]:
+    if synonyms.keys().isdisjoint(data):
+        return data.copy()
     full: dict[str, Any] = {}
     for key, value in data.items():
         name = synonyms.get(key, key)
@@ -165,6 +167,8 @@ def _split_conversation(messages: list[Any]) -> dict[str, Any]:
 
 
 def _text(value: Any) -> Any:
+    if isinstance(value, str):
+        return value
     if isinstance(value, bool):
         return str(value).lower()
     return str(value) if isinstance(value, int | float) else value

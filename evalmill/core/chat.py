@@ -69,7 +69,7 @@ class ToolCall:
     """Whether it is known to be a handoff or a sub-agent's call, which acts through other calls."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Usage:
     """Input tokens include those read from a prompt cache (`cached_tokens`) or written to it.
 
@@ -88,6 +88,8 @@ class Usage:
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: Self) -> Self:
+        if self is NO_USAGE:
+            return other
         unpriced = self.cost is None and other.cost is None
         return type(self)(
             self.input_tokens + other.input_tokens,
@@ -97,6 +99,9 @@ class Usage:
             self.cache_write_tokens + other.cache_write_tokens,
             self.cache_saving + other.cache_saving,
         )
+
+
+NO_USAGE = Usage()
 
 
 def new_message(role: str, text: str = "", calls: Sequence[Call] = ()) -> Message:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from evalmill.core.chat import Message, ToolCall, Usage
+from evalmill.core.chat import NO_USAGE, Message, ToolCall, Usage
 
 OutputStatus = Literal["ok", "crashed", "outage", "missing_mock"]
 """A crash or a timeout fails the case. An outage says nothing about the agent.
@@ -12,7 +12,7 @@ With `missing_mock`, the trial ended at a call that nothing answered, so it has 
 """
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Output:
     """One trial of a case, or one turn of that trial.
 
@@ -29,7 +29,7 @@ class Output:
     images: tuple[str, ...] = ()
     files: dict[str, str] = field(default_factory=dict)
     exit_code: int | None = None
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage = NO_USAGE
     latency_ms: float | None = None
     turns: tuple["Output", ...] = ()
     state: Any = None

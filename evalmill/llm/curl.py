@@ -8,9 +8,10 @@ from typing import Any
 
 import pycurl
 
+from evalmill.llm.curl_multi import Transfers
 from evalmill.llm.http import CONNECT_SECONDS, Endpoint, HttpResponse, proxy_for
 
-_MOST_IDLE_CONNECTIONS = 4096
+_MOST_MILLISECONDS = 2**31 - 1
 _OPTIONS = {
     pycurl.CONNECTTIMEOUT: CONNECT_SECONDS,
     pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1,
@@ -25,14 +26,13 @@ _DROPPED_HEADERS = ("accept", "expect")
 
 class CurlTransport:
     def __init__(self) -> None:
-        self._multi = pycurl.AsyncCurlMulti()
-        self._multi.setopt(pycurl.M_MAXCONNECTS, _MOST_IDLE_CONNECTIONS)
+        self._transfers = Transfers()
         self._proxy_for = cache(proxy_for)
         self._options = _OPTIONS | _authorities()
         # By the endpoint's name, so that a handle seldom has to be aimed anew.
         self._idle: defaultdict[str, list[tuple[pycurl.Curl, Endpoint]]] = defaultdict(list)
 
-    async def send(self, endpoint: Endpoint, body: bytes) -> HttpResponse:
+    async def send(self, endpoint: Endpoint, body: bytes, timeout: float) -> HttpResponse:
         idle = self._idle[endpoint.name]
         handle, aimed_at = idle.pop() if idle else (self._new_handle(), None)
         if aimed_at is not endpoint:
@@ -41,20 +41,22 @@ class CurlTransport:
         lines: list[bytes] = []
         handle.setopt(pycurl.POSTFIELDS, body)
         handle.setopt(pycurl.HEADERFUNCTION, lines.append)
-        handle.setopt(pycurl.WRITEFUNCTION, lambda chunk: None if response.receive(chunk) else 0)
-        try:
-            await self._multi.add_handle(handle)
-        except pycurl.error as error:
-            if not response.is_too_large:
-                raise ConnectionError(error.args[1]) from None
+        handle.setopt(pycurl.WRITEFUNCTION, response.receive)
+        # Rounded up, so that it never ends early. To libcurl, 0 is no limit.
+        handle.setopt(pycurl.TIMEOUT_MS, int(min(max(timeout, 0) * 1000 + 2, _MOST_MILLISECONDS)))
+        failure = await self._transfers.perform(handle)
+        if failure is not None and not response.is_too_large:
+            raise ConnectionError(failure)
         response.status = handle.getinfo(pycurl.RESPONSE_CODE)
-        fields = (line.decode("latin-1").partition(":") for line in lines)
-        response.headers = {name.lower(): value.strip() for name, colon, value in fields if colon}
+        response.media_type = (handle.getinfo_raw(pycurl.CONTENT_TYPE) or b"").decode("latin-1")
+        if not response.is_success:
+            fields = (line.decode("latin-1").partition(":") for line in lines)
+            response.headers = {name.lower(): text.strip() for name, colon, text in fields if colon}
         idle.append((handle, endpoint))
         return response
 
     async def close(self) -> None:
-        await self._multi.aclose()
+        self._transfers.close()
         self._idle.clear()
 
     def _aim(self, handle: pycurl.Curl, endpoint: Endpoint) -> None:

@@ -72,28 +72,32 @@ class Endpoint:
 
 
 class HttpResponse:
-    """A transport fills it in. The names of its headers are in lower case."""
+    """A transport fills it in. Only a failure needs its `headers`, with names in lower case."""
+
+    status = 0
+    media_type = ""
+    headers: Mapping[str, str] = {}
+    is_too_large = False
 
     def __init__(self) -> None:
-        self.status = 0
-        self.headers: Mapping[str, str] = {}
         self.content = bytearray()
 
-    def receive(self, chunk: bytes) -> bool:
-        """Add to the content, and return whether to read on."""
+    def receive(self, chunk: bytes) -> int:
+        """Add to the content, and return how many bytes were taken: none, past the limit."""
         self.content += chunk
-        return not self.is_too_large
+        self.is_too_large = len(self.content) > MAX_REPLY_BYTES
+        return 0 if self.is_too_large else len(chunk)
 
     @property
-    def is_too_large(self) -> bool:
-        return len(self.content) > MAX_REPLY_BYTES
+    def is_success(self) -> bool:
+        return 200 <= self.status < 300
 
 
 class Transport(Protocol):
     """Carries one POST. It follows no redirect, keeps no cookie and logs no URL."""
 
-    async def send(self, endpoint: Endpoint, body: bytes) -> HttpResponse:
-        """Raises ConnectionError if the exchange fails."""
+    async def send(self, endpoint: Endpoint, body: bytes, timeout: float) -> HttpResponse:
+        """Raises ConnectionError if the exchange fails, or takes over `timeout` seconds."""
 
     async def close(self) -> None: ...
 
@@ -127,12 +131,12 @@ class Http:
         Raises `Outage` or `Halt`. An attempt that outlasts the caller's own `deadline`, in
         seconds, raises `TimeoutError` and is not repeated. Waits and failed attempts are not timed.
         """
-        attempt = partial(self._attempt, endpoint, body, read, deadline)
         try:
-            return await attempt()
+            return await self._attempt(endpoint, body, read, deadline)
         except Transient as failure:
             from evalmill.llm.retries import retry  # It would slow every call that needs none.
 
+            attempt = partial(self._attempt, endpoint, body, read, deadline)
             return await retry(attempt, failure, endpoint.retries)
 
     async def _attempt(
@@ -148,24 +152,23 @@ class Http:
                 await endpoint.limiter.admit(estimate_tokens(body))
             started = time.perf_counter()
             try:
-                async with asyncio.timeout(limit):
-                    response = await self._transport.send(endpoint, body)
-            except TimeoutError:
-                if limit == deadline:
-                    raise
-                raise Transient(f"{endpoint.name} did not answer in {limit:g} s.") from None
+                response = await self._transport.send(endpoint, body, limit)
             except ConnectionError as error:
-                cause = self._redactor.mask(str(error))
-                raise Transient(f"{endpoint.name} could not be reached.\n{cause}") from None
+                if time.perf_counter() - started < limit:
+                    cause = self._redactor.mask(str(error))
+                    raise Transient(f"{endpoint.name} could not be reached.\n{cause}") from None
+                if limit == deadline:
+                    raise TimeoutError from None
+                raise Transient(f"{endpoint.name} did not answer in {limit:g} s.") from None
             seconds = time.perf_counter() - started
         if response.is_too_large:
             raise Rejected(f"{endpoint.name} sent over {MAX_REPLY_BYTES >> 20} MB.")
         content = bytes(response.content)
-        if not 200 <= response.status < 300:
+        if not response.is_success:
             said = self._redactor.mask(content.decode(errors="replace"))
             raise failure_of(endpoint.name, response.status, response.headers, said)
         try:
-            return read(content, response.headers.get("content-type", "").lower()), seconds
+            return read(content, response.media_type.lower()), seconds
         except (ValueError, LookupError, TypeError, AttributeError):
             said = self._redactor.mask(content.decode(errors="replace"))[:200]
             raise Transient(

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from evalmill.core.chat import Usage
+from evalmill.core.chat import NO_USAGE, Usage
 from evalmill.core.errors import Halt
 from evalmill.llm.settings import BudgetSettings
 
@@ -61,7 +61,7 @@ class Books:
     def enter(self, account: str, usage: Usage, call: tuple[int, float]) -> None:
         tokens, cost = self.largest.get(account, call)
         self.largest[account] = max(tokens, call[0]), max(cost, call[1])
-        self.spent[account] = self.spent.get(account, Usage()) + usage
+        self.spent[account] = self.spent.get(account, NO_USAGE) + usage
 
     def write_off(self, calls: Counter[str]) -> None:
         """Count calls that will never be settled as spent, each as large as any so far."""

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -38,12 +39,22 @@ _VERDICT_LINE = re.compile(
     r" ?[:：=] ?)?(?P<verdict>\w+(?:\.\d+)?(?: ?/ ?\d+| \(?(?:out )?of \d+)?)\)?[.。!！]?",
     re.IGNORECASE,
 )
+_WORD = re.compile(r"\w+")
 _MARKUP = re.compile(r"""[*`#"'\[\]]""")
 _LOST_IN_QUOTING = re.compile(r"""\\[nt]|[\s"'\\*`]""")
 
 
 def strict(schema: Json, *, bounds: bool = True) -> Json:
     """Close every object and require all its keys. Without `bounds`, they become descriptions."""
+    return _strict_of_json(dumps(schema), bounds)
+
+
+@lru_cache(maxsize=64)
+def _strict_of_json(schema: bytes, bounds: bool) -> Json:
+    return _strict(json.loads(schema), bounds)
+
+
+def _strict(schema: Json, bounds: bool) -> Json:
     if "$ref" in schema and "$defs" not in schema:
         return {"$ref": schema["$ref"]}
     result = {key: value for key, value in schema.items() if key != "default"}
@@ -51,11 +62,11 @@ def strict(schema: Json, *, bounds: bool = True) -> Json:
         result["anyOf"] = result.pop("oneOf")
         result.pop("discriminator", None)
     for key in result.keys() & _BY_NAME:
-        result[key] = {name: strict(part, bounds=bounds) for name, part in result[key].items()}
+        result[key] = {name: _strict(part, bounds) for name, part in result[key].items()}
     for key in result.keys() & _LISTED:
-        result[key] = [strict(part, bounds=bounds) for part in result[key]]
+        result[key] = [_strict(part, bounds) for part in result[key]]
     if isinstance(result.get("items"), dict):
-        result["items"] = strict(result["items"], bounds=bounds)
+        result["items"] = _strict(result["items"], bounds)
     if result.get("type") == "object":
         result |= {"additionalProperties": False, "required": list(result.get("properties", ()))}
     if not bounds and (moved := [f"{key}: {result.pop(key)}" for key in _BOUNDS if key in result]):
@@ -91,8 +102,9 @@ def parse_reply(text: str, verdict_type: type[Parsed], judged: str = "") -> Pars
     """
     verdicts = []
     problem: str = msg("holds no verdict")
+    takes_a_line = "verdict" in verdict_type.__pydantic_fields__
     try:
-        for source, data in _statements(text, judged, "verdict" in verdict_type.model_fields):
+        for source, data in _statements(text, judged, takes_a_line):
             if _is_quoted(source, judged):
                 problem = msg("only repeats a verdict from the text that it was given")
                 continue
@@ -182,7 +194,7 @@ def _decode_leniently(source: str) -> Any:
 
 def _is_quoted(source: str, judged: str) -> bool:
     # A quotation keeps its first word, and looking for that alone clears nearly every reply.
-    first = re.search(r"\w+", source)
+    first = _WORD.search(source)
     if not first or first[0].lower() not in (lowered := judged.lower()):
         return False
     return _LOST_IN_QUOTING.sub("", source.lower()) in _LOST_IN_QUOTING.sub("", lowered)

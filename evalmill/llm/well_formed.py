@@ -25,6 +25,8 @@ def well_formed(messages: Sequence[Message]) -> list[Message]:
 
     No call, result or text is lost, and what is well formed already stays as it is.
     """
+    if all(map(_is_plain_text, messages)):
+        return [message.copy() for message in messages]
     exchanges: dict[int, list[tuple[Call, Message]]] = {}
     answers = set()
     for position, call, answer in pair_calls(messages):
@@ -43,6 +45,12 @@ def well_formed(messages: Sequence[Message]) -> list[Message]:
             call = new_call(None, str(message.get("name") or UNKNOWN_TOOL), "{}")
             repaired += _step({"role": "assistant", "content": None}, [(call, message)], ids)
     return repaired
+
+
+def _is_plain_text(message: Message) -> bool:
+    if "tool_calls" in message or message["role"] == "tool":
+        return False
+    return isinstance(text := message.get("content"), str) and bool(text) and not text.isspace()
 
 
 class _Ids:

@@ -1,11 +1,13 @@
 """Judges' replies on disk, each under a digest of everything that was sent."""
 
+import asyncio
 import fcntl
 import sqlite3
 import time
-from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Collection
+from contextlib import closing, suppress
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalmill.core.errors import Halt
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from evalmill.project import Project
 
 _BUSY_SECONDS = 30
+_COMMIT_SECONDS = 0.25
 _SETUP = """
     pragma journal_mode = wal;
     pragma synchronous = normal;
@@ -23,50 +26,69 @@ _SETUP = """
         key integer primary key, conversation_id text, stored_at real not null, reply text not null
     );
 """
+_INSERT = "replace into replies (key, reply, conversation_id, stored_at) values (?, ?, ?, ?)"
 
 
 class JudgeCache:
-    """SQLite in WAL mode: a reply is safe from a kill once put, and processes can share it."""
+    """SQLite in WAL mode, which processes can share.
+
+    Replies are committed in groups, so a kill loses only those of the last quarter second.
+    """
 
     def __init__(self, project: "Project") -> None:
-        self._path = project.state_dir / "judge-cache.sqlite"
-        with self._naming_the_file(), self._path.with_suffix(".lock").open("ab") as lock:
+        path = project.state_dir / "judge-cache.sqlite"
+        self._naming_the_file = _NamingTheFile(path)
+        self._uncommitted: dict[int, tuple[str, str | None, float]] = {}
+        with self._naming_the_file, path.with_suffix(".lock").open("ab") as lock:
             # Switching a new file to WAL fails at once, without waiting, if another process has it.
             fcntl.flock(lock, fcntl.LOCK_EX)
-            self._database = sqlite3.connect(
-                self._path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
-            )
+            self._database = sqlite3.connect(path, timeout=_BUSY_SECONDS, check_same_thread=False)
             self._database.executescript(_SETUP)
 
     def get(self, key: str) -> str | None:
-        with self._naming_the_file():
+        row_id = _row_id(key)
+        with self._naming_the_file:
             query = "select reply from replies where key = ?"
-            row = self._database.execute(query, [_row_id(key)]).fetchone()
+            row = self._uncommitted.get(row_id) or self._database.execute(query, [row_id]).fetchone()
         return row[0] if row else None
 
     def put(self, key: str, reply: str, conversation_id: str | None) -> None:
-        # On a full disk the reply, which was paid for, is still good to its caller.
-        with self._naming_the_file(), suppress(sqlite3.OperationalError):
-            row = (_row_id(key), conversation_id, time.time(), reply)
-            self._database.execute("insert or replace into replies values (?, ?, ?, ?)", row)
+        """Call it from the event loop, which commits the reply shortly."""
+        if not self._uncommitted:
+            asyncio.get_running_loop().call_later(_COMMIT_SECONDS, self._commit)
+        self._uncommitted[_row_id(key)] = reply, conversation_id, time.time()
 
     def delete(self, condition: str, value: object) -> int:
         """Remove replies, leaving no trace of them in the files, and return how many."""
-        with self._naming_the_file():
-            deleted = self._database.execute(f"delete from replies where {condition}", [value])
-            count = deleted.rowcount
-            if count:
+        with self._naming_the_file:
+            with self._database:
+                deleted = self._database.execute(f"delete from replies where {condition}", [value])
+            if count := deleted.rowcount:
                 self._database.executescript("vacuum; pragma wal_checkpoint(truncate);")
         return count
 
     def close(self) -> None:
+        self._commit()
         self._database.close()
 
-    @contextmanager
-    def _naming_the_file(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.DatabaseError as error:
+    def _commit(self) -> None:
+        rows = [(row_id, *row) for row_id, row in self._uncommitted.items()]
+        self._uncommitted.clear()
+        if rows:
+            # On a full disk the replies have still served their callers. Damage shows on reading.
+            with suppress(sqlite3.DatabaseError), self._database:
+                self._database.executemany(_INSERT, rows)
+
+
+class _NamingTheFile:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, sqlite3.DatabaseError):
             fix = "If it is damaged, delete it: it only saves asking the judges again."
             raise Halt(f"{self._path}: {error}.", fix) from None
 

@@ -1,5 +1,6 @@
 """Posts a message to a webhook, whose URL is a secret."""
 
+import asyncio
 import ssl
 from contextlib import aclosing, suppress
 from urllib.parse import urlsplit
@@ -22,21 +23,23 @@ _PASSING_CODES = {11232, 130101, 410100, 45009, -1}
 class _OneOffTransport:
     """A connection for each request. An httpx client is left out, since it would log the URL."""
 
-    async def send(self, endpoint: Endpoint, body: bytes) -> HttpResponse:
+    async def send(self, endpoint: Endpoint, body: bytes, timeout: float) -> HttpResponse:
         url, headers, response = endpoint.address, endpoint.all_headers, HttpResponse()
         limits = {"timeout": {"connect": CONNECT_SECONDS}}
         request = httpx.Request("POST", url, headers=headers, content=body, extensions=limits)
         trusted = ssl.create_default_context()  # The system's authorities, as for models.
         try:
             async with (
+                asyncio.timeout(timeout),
                 httpx.AsyncHTTPTransport(trusted, proxy=proxy_for(endpoint.origin)) as transport,
                 aclosing(await transport.handle_async_request(request)) as reply,
             ):
                 response.status, response.headers = reply.status_code, reply.headers
                 async for chunk in reply.aiter_raw():
-                    if not response.receive(chunk):
+                    response.receive(chunk)
+                    if response.is_too_large:
                         break
-        except (httpx.RequestError, ImportError) as error:  # A SOCKS proxy needs an extra.
+        except (httpx.RequestError, TimeoutError, ImportError) as error:  # SOCKS needs an extra.
             raise ConnectionError(str(error)) from None
         return response
 

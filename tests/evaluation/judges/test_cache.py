@@ -21,14 +21,18 @@ PASS = {"reason": "right", "verdict": "pass"}
 FAIL = {"reason": "wrong", "verdict": "fail"}
 
 WRITER = """
-import os, sys
+import asyncio, os, sys
 from evalmill.evaluation.judges.cache import JudgeCache
 from evalmill.project import Project
 
-cache = JudgeCache(Project.open())
-for number in range(int(sys.argv[1]), 400, 2):
-    cache.put(f"{number:016x}", f"reply {number}", None)
-os.kill(os.getpid(), 9)
+async def write():
+    cache = JudgeCache(Project.open())
+    for number in range(int(sys.argv[1]), 400, 2):
+        cache.put(f"{number:016x}", f"reply {number}", None)
+    await asyncio.sleep(0.3)
+    os.kill(os.getpid(), 9)
+
+asyncio.run(write())
 """
 
 
@@ -101,7 +105,7 @@ def test_a_fresh_request_neither_reads_nor_changes_the_cache(judging, workspace)
     assert [answer.verdict for answer in answers] == ["pass", "fail", "pass"]
 
 
-def test_two_processes_that_are_killed_lose_nothing(judging, workspace):
+def test_two_processes_that_are_killed_keep_all_but_their_last_moment(judging, workspace):
     writers = [subprocess.Popen([sys.executable, "-c", WRITER, start]) for start in "01"]
 
     assert [writer.wait() for writer in writers] == [-signal.SIGKILL] * 2

@@ -2,9 +2,8 @@
 
 from collections import Counter
 from contextlib import nullcontext
-from dataclasses import replace
 
-from evalmill.core.chat import Call, Message, ToolCall, Usage
+from evalmill.core.chat import NO_USAGE, Call, Message, ToolCall
 from evalmill.core.errors import Outage
 from evalmill.core.i18n import msg
 from evalmill.core.jsonio import dumps
@@ -43,13 +42,13 @@ class ModelAgent(Agent):
         if self._opening and session.is_from_logs:  # The prompt under test replaces the logged one.
             earlier = [message for message in earlier if message["role"] != "system"]
         added: list[Message] = []
-        usage, seconds = Usage(), 0.0
+        usage, seconds = NO_USAGE, 0.0
         cached: list[Breakpoint] = []
 
-        def output(status: OutputStatus, error: str | None = None) -> Output:
+        def output(status: OutputStatus, error: str | None = None, text: str = "") -> Output:
             calls = tuple(tools.calls)
             return Output(
-                "", status, error, tuple(added), calls, usage=usage, latency_ms=seconds * 1000
+                text, status, error, tuple(added), calls, usage=usage, latency_ms=seconds * 1000
             )
 
         for step in range(self.settings.max_steps):
@@ -73,7 +72,7 @@ class ModelAgent(Agent):
                 tools.calls += map(_unanswered, reply.message.get("tool_calls", ()))
                 return output("crashed", cut_off())
             if "tool_calls" not in reply.message:
-                return replace(output("ok"), text=reply.text)
+                return output("ok", text=reply.text)
             added += await _results(tools, reply.message["tool_calls"])
             if tools.has_ended:
                 return output("missing_mock")
