@@ -182,6 +182,11 @@ class Case(Turn):
         return self.turns if self.turns and not self.input else (self, *self.turns)
 
     @property
+    def is_from_logs(self) -> bool:
+        origin = self.origin
+        return origin.source in ("mined", "incident") or origin.conversation_id is not None
+
+    @property
     def implied_level(self) -> Level:
         """The level that it states, or else the one that its parts imply."""
         return self.level or ("L1" if self.arguments is not None else "L2" if self.mocks else "L3")

@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, Self, TypeVar
 
 from evalmill.core.errors import EvalmillError
+from evalmill.core.jsonio import digest
 from evalmill.core.redaction.detector import Detector
 from evalmill.core.user_patterns import matches
 from evalmill.project.settings import Settings, read_settings
+from evalmill.storage.migrations import HASHED_STAND_INS
 from evalmill.storage.store import Store
 
 if TYPE_CHECKING:
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 SETTINGS_FILE = "evalmill.yaml"
 PROJECT_VARIABLE = "EVALMILL_PROJECT"
 _KEY_DOCUMENT = "redaction-key"
+_KEY_ID_DIGITS = 8
 
 
 Result = TypeVar("Result")
@@ -122,12 +125,22 @@ class Project:
         custom = [
             Detector(f"custom:{name}", each, search=matches) for name, each in patterns.items()
         ]
-        return Redactor(self._redaction_key, custom, self.secrets(), allowed)
+        return Redactor(self._redaction_key, custom, self.secrets(), allowed, self._has_hashed)
+
+    @property
+    def redaction_key_id(self) -> str | None:
+        """Tells the key that is at hand from others. Unlike a redactor, it never makes one."""
+        variable = self.settings.redaction.key_env
+        key = os.environ.get(variable) if variable else self.store.read_document(_KEY_DOCUMENT)
+        return digest(["redaction", key])[:_KEY_ID_DIGITS] if key else None
 
     def secrets(self, *, in_replies: bool = False) -> "Secrets":
         from evalmill.project.credentials import secrets_of
 
         return secrets_of(self.settings, self.root, in_replies=in_replies)
+
+    def _has_hashed(self) -> bool:
+        return self.store.folder.read(HASHED_STAND_INS) is not None
 
     def _redaction_key(self) -> str:
         if variable := self.settings.redaction.key_env:

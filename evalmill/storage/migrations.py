@@ -23,6 +23,9 @@ from evalmill.storage.snapshot import Snapshot
 from evalmill.storage.tables.logs import INGEST_LOCK, INGESTED_FILES, INGESTED_TABLES
 from evalmill.storage.transaction import Transaction
 
+HASHED_STAND_INS = "hashed-stand-ins"
+"""An empty file that marks a store whose logs were redacted before stand-ins were permuted."""
+
 _FORMAT = "format.json"
 _UPGRADE = "Upgrade evalmill."
 
@@ -56,8 +59,16 @@ def _commit_ingests_atomically(folder: Folder) -> None:
         folder.remove("documents/ingest-under-way.json")
 
 
+def _keep_hashed_stand_ins(folder: Folder) -> None:
+    """A stored id or message must still equal the same one when a log repeats it."""
+    with Snapshot(folder) as snapshot:
+        if any(snapshot.manifest.parts(table.name) for table in INGESTED_TABLES):
+            folder.write(HASHED_STAND_INS, b"")
+
+
 MIGRATIONS: dict[int, Callable[[Folder], None]] = {
     2: _commit_ingests_atomically,
+    3: _keep_hashed_stand_ins,
 }
 """Each step, under the format that it leads to."""
 

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evalmill.core.redaction.detector import Detector
 from evalmill.core.redaction.redactor import Redactor
 from evalmill.core.redaction.search import find
 from evalmill.storage.tables.logs import LOG_STEPS
@@ -114,6 +115,31 @@ def test_spellings_of_one_value_get_one_stand_in():
     [digits] = {re.sub(r"\D", "", phone)[-10:] for phone in phones}
     assert digits != "5550102002"
     assert lower == upper.lower() != "jo@a.com"
+
+
+@pytest.mark.parametrize("shape", ["138{:08}", "{}@q.cn", "SSN 123-45-{}", "M-{}"])
+def test_no_two_people_share_a_stand_in(shape):
+    redactor = Redactor("key", [Detector("custom:member", r"M-(?P<value>\d{4})")])
+    numbers = range(1000, 21000) if shape.startswith("138") else range(1000, 4000)
+    values = [shape.format(number) for number in numbers]
+
+    stand_ins = redactor.text("\n".join(values)).split("\n")
+
+    assert len(set(stand_ins)) == len(values)
+    assert not any(map(str.__eq__, stand_ins, values))
+
+
+@pytest.mark.parametrize("is_old", [True, False])
+def test_a_store_of_release_0_1_keeps_its_stand_ins(logs, monkeypatch, is_old):
+    monkeypatch.setenv("LOG_KEY", "key")
+    logs.workspace.configure(redaction={"key_env": "LOG_KEY"})
+    logs.ingest([logs.chat("a", "Hi")])
+    if is_old:
+        logs.workspace.write(".evalmill/store/format.json", '{"version":1}')
+
+    logs.ingest([logs.chat("b", "ann@example.com, 555-010-2002, 4111111111111111")])
+
+    assert (logs.said()["b"] == ["user: jlf@btnhnpm.com, 551-994-7191, 4123491423152714"]) == is_old
 
 
 def test_a_password_that_is_repeated_bare_is_replaced_there_too():

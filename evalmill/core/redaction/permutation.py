@@ -9,10 +9,14 @@ from datetime import date, timedelta
 from functools import cache, lru_cache
 from hashlib import blake2b
 from math import isqrt, prod
+from string import ascii_lowercase
 
 from evalmill.core.redaction import vocabulary
 
 _ROUNDS = range(4)
+_VAST = 10**12
+_DIGITS = "0123456789"
+_CODE_ALPHABETS = {each: group for group in (_DIGITS, ascii_lowercase) for each in group}
 _BLOCK = 128  # Unicode keeps a script's letters together.
 
 
@@ -20,21 +24,45 @@ def permute_word(key: bytes, word: str, step: int, kept: Container[str] = ()) ->
     """Exchange each character of a lower-case word for one of its class, such as a vowel."""
     if word in kept:
         return word
-    alphabets = list(map(_alphabet, word))
-    if word[0] in "0123456789":  # A JSON number can't start with a zero.
-        alphabets[0] = "0" if word[0] == "0" else "123456789"
+    alphabets = list(map(alphabet_of, word))
+    if word[0] in _DIGITS:  # A JSON number can't start with a zero.
+        alphabets[0] = "0" if word[0] == "0" else _DIGITS[1:]
+    number, size = _numbered(word, alphabets), prod(map(len, alphabets))
+    while True:
+        number = _neighbour(key, number, size, step)
+        if (other := _spelled(number, alphabets)) not in kept:
+            return other
+
+
+def permute_code(key: bytes, code: str) -> str:
+    """Exchange the letters and digits of a lower-case code, such as a phone number.
+
+    A zero among its first two characters stays, and none appears there: a JSON number can't start
+    with one, and nor can a subscriber's number after the last digit of an area code.
+    """
+    alphabets = [_CODE_ALPHABETS.get(each) or alphabet_of(each) for each in code]
+    for at, each in enumerate(code[:2]):
+        if each in _DIGITS:
+            alphabets[at] = "0" if each == "0" else _DIGITS[1:]
+    number, size = _numbered(code, alphabets), prod(map(len, alphabets))
+    # Among so many that none will be its own stand-in, one pass is enough.
+    is_vast = size > _VAST
+    return _spelled((_feistel if is_vast else _neighbour)(key, number, size, 1), alphabets)
+
+
+def _numbered(word: str, alphabets: Sequence[str]) -> int:
     number = 0
     for character, alphabet in zip(word, alphabets, strict=True):
         number = number * len(alphabet) + alphabet.index(character)
-    size = prod(map(len, alphabets))
-    while True:
-        rest = number = _neighbour(key, number, size, step)
-        other = ""
-        for alphabet in reversed(alphabets):
-            rest, index = divmod(rest, len(alphabet))
-            other = alphabet[index] + other
-        if other not in kept:
-            return other
+    return number
+
+
+def _spelled(number: int, alphabets: Sequence[str]) -> str:
+    word = ""
+    for alphabet in reversed(alphabets):
+        number, index = divmod(number, len(alphabet))
+        word = alphabet[index] + word
+    return word
 
 
 def permute_among(key: bytes, word: str, step: int, peers: Sequence[str]) -> str:
@@ -64,7 +92,7 @@ def _feistel(key: bytes, number: int, size: int, direction: int) -> int:
 
 
 @lru_cache(maxsize=2**13)
-def _alphabet(character: str) -> str:
+def alphabet_of(character: str) -> str:
     """Return the characters that may stand in for this one, and for which it may."""
     if not character.isalnum():
         return character
@@ -82,7 +110,7 @@ def _is_plain_letter(character: str) -> bool:
 
 
 def _ascii() -> tuple[str, ...]:
-    return "aeiou", "bcdfghjklmnpqrstvwxyz", "0123456789"
+    return "aeiou", "bcdfghjklmnpqrstvwxyz", _DIGITS
 
 
 @cache

@@ -5,6 +5,9 @@ from collections.abc import Callable
 
 from evalmill.core.redaction.detector import LINKING_WORDS, WORD_START, Detector
 
+NUMBERS = ("phone", "card", "national_id")
+"""The kinds that may also be written as bare digits."""
+
 _LOOK_BACK = 120  # To the label before a list of several order ids.
 _START = r"(?<![0-9A-Za-z])(?<![0-9][.-])"
 _END = r"(?:(?![0-9A-Za-z]|[.-][0-9])|(?=x[0-9]|ext))"  # A phone may have an extension.

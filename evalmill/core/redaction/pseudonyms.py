@@ -6,33 +6,57 @@ from collections.abc import Iterable
 from datetime import date, timedelta
 
 from evalmill.core.redaction.credentials import SECRET_PREFIX
+from evalmill.core.redaction.permutation import permute_code
 from evalmill.core.redaction.personal_data import digits_of, luhn_remainder
 
 # What precedes these is a country or area code, which some spellings of a number leave out.
 _SUBSCRIBER_DIGITS = 8
 _ISSUER_DIGITS = 2
+_LONGEST_PERMUTED = 100  # Longer texts are too many for two to meet by chance.
 _RESIDENT_ID = re.compile(r"\d{6}[ -]?\d{8}[ -]?\d{3}[\dXx]")
 _COMMON_HAN = "安白北春大东方风高光海和红华江金兰林明南平青秋山石天文西小新雪阳英永雨玉云中竹"
 
 
-def pseudonym(key: bytes, kind: str, value: str) -> str:
-    """Return a text of the same length, with the same punctuation in the same places."""
+def pseudonym(key: bytes, kind: str, value: str, *, hashed: bool = False) -> str:
+    """Return a text of the same length, with the same punctuation in the same places.
+
+    `hashed` gives those of release 0.1.0, which two values may share.
+    """
+
+    def exchanged(text: str, identity: str | None = None) -> str:
+        is_drawn = hashed or len(text) > _LONGEST_PERMUTED
+        return _scramble(key, text, identity) if is_drawn else _permuted(key, text)
+
     if kind == "email":
         name, _, ending = value.rpartition(".")
-        return f"{_scramble(key, name, value.lower())}.{ending}"
+        return f"{exchanged(name, value.lower())}.{ending}"
     if kind == "phone":
         digits = digits_of(value)
         area, subscriber = digits[:-_SUBSCRIBER_DIGITS], digits[-_SUBSCRIBER_DIGITS:]
-        return fill_digits(value, area + _scramble(key, subscriber))
+        return fill_digits(value, area + exchanged(subscriber))
     if kind == "card":
         digits = digits_of(value)
-        body = digits[:_ISSUER_DIGITS] + _scramble(key, digits[_ISSUER_DIGITS:-1], digits)
+        body = digits[:_ISSUER_DIGITS] + exchanged(digits[_ISSUER_DIGITS:-1], digits)
         return fill_digits(value, f"{body}{-luhn_remainder(body + '0') % 10}")
     if kind == "national_id" and _RESIDENT_ID.fullmatch(value):
         return _resident_id(key, value)
-    prefix = re.match(SECRET_PREFIX, value) if kind == "secret" else None
-    kept = prefix[0] if prefix else ""
+    if kind != "secret":
+        return exchanged(value)
+    # A secret names nobody, and not even the key must give it back.
+    kept = prefix[0] if (prefix := re.match(SECRET_PREFIX, value)) else ""
     return kept + _scramble(key, value.removeprefix(kept))
+
+
+def _permuted(key: bytes, text: str) -> str:
+    """Texts that differ only in punctuation or in case get the same letters and digits."""
+    if text.isascii() and text.isdigit():
+        return permute_code(key, text)
+    places = [at for at, each in enumerate(text) if each.isalnum()]
+    code = permute_code(key, "".join([text[at].lower()[0] for at in places]))
+    characters = list(text)
+    for at, new in zip(places, code, strict=True):
+        characters[at] = new.upper()[0] if text[at].isupper() else new
+    return "".join(characters)
 
 
 def _resident_id(key: bytes, value: str) -> str:

@@ -8,7 +8,7 @@ import hashlib
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from evalmill.core.i18n import edited
@@ -18,7 +18,7 @@ from evalmill.core.redaction.credentials import RANDOM_PARAMETER
 from evalmill.core.redaction.detector import Detector
 from evalmill.core.redaction.folding import fold, respell, spliced
 from evalmill.core.redaction.known import Secrets
-from evalmill.core.redaction.personal_data import digits_of
+from evalmill.core.redaction.personal_data import NUMBERS, digits_of
 from evalmill.core.redaction.pseudonyms import pseudonym
 from evalmill.core.redaction.search import Detection, find, suspects
 from evalmill.core.text import squeeze
@@ -26,8 +26,8 @@ from evalmill.core.text import squeeze
 if TYPE_CHECKING:
     from evalmill.core.redaction.mentions import Passage
     from evalmill.core.redaction.people import Detail
+    from evalmill.core.redaction.stand_ins import StandIns
 
-_NUMBERS = ("phone", "card", "national_id")
 _MOST_ECHOES = 200  # Each is a pass over the texts, which a list of customers would multiply.
 
 _MASK = re.compile(r"\[secret:\w+\]")
@@ -37,13 +37,14 @@ _IDS = frozenset(("run_id", "run_ids", "gate_id", "case_id", "conversation_id"))
 
 Value = TypeVar("Value")
 
-_pseudonym = lru_cache(maxsize=1024)(pseudonym)
+_pseudonym = lru_cache(maxsize=2**14)(pseudonym)
 
 
 class Redactor:
     """Only stand-ins need the `key`, which may be a function that is called when they do.
 
-    What is `allowed`, such as a shop's own address, gets none.
+    What is `allowed`, such as a shop's own address, gets none. `is_hashed` tells whether they
+    must agree with those of release 0.1.0.
     """
 
     def __init__(
@@ -52,8 +53,9 @@ class Redactor:
         custom: Sequence[Detector] = (),
         known: Secrets | None = None,
         allowed: Collection[str] = (),
+        is_hashed: Callable[[], bool] = bool,
     ) -> None:
-        self._allowed = allowed
+        self._allowed, self._is_hashed = allowed, cache(is_hashed)
         self._given_key, self._known = key, known or Secrets()
         self._scan = lru_cache(maxsize=256)(self._findings)  # Reasons and errors repeat.
         self._custom = custom
@@ -88,13 +90,11 @@ class Redactor:
         details = originals.difference(*(p.details for p in passages if not p.details <= originals))
         return [passage.replaced(self._key, details) for passage in passages]
 
-    def as_in(self, redacted: str, typed: str) -> str:
-        """Return what someone typed, with the stand-ins that a redacted text has for its values."""
-        _, (typed,) = self.aligned([[redacted], [typed]])
-        key, held = self._key, fold(redacted).text.lower()
-        findings = find(typed, self._custom)
-        known = [f for f in findings if _pseudonym(key, f.kind, f.value).lower() in held]
-        return _with_stand_ins(key, typed, known)
+    def stand_ins_in(self, redacted: str, *, has_key: bool) -> "StandIns":
+        """`has_key` says whether this redactor's key is the one that made them."""
+        from evalmill.core.redaction.stand_ins import StandIns  # No mask needs it.
+
+        return StandIns(redacted, self._key if has_key else None, self._custom)
 
     def details_in(self, texts: Sequence[str]) -> "set[Detail]":
         return self._personal(_passage(texts).details)
@@ -113,7 +113,7 @@ class Redactor:
         return any(_is_within(allowed, value) for allowed in self._allowed)
 
     def _by_pattern(self, texts: list[str], *, only_labelled: bool = False) -> list[str]:
-        key, custom = self._key, [] if only_labelled else self._custom
+        custom = [] if only_labelled else self._custom
 
         def found_in(index: int, heard: Sequence[Detector] = ()) -> list[Detection]:
             return [
@@ -129,8 +129,15 @@ class Redactor:
             if heard := [detector for value, detector in echoes.items() if value in text]:
                 found[index] = found_in(index, heard)
         for index, findings in found.items():
-            texts[index] = _with_stand_ins(key, texts[index], findings)
+            texts[index] = self._with_stand_ins(texts[index], findings)
         return texts
+
+    def _with_stand_ins(self, text: str, findings: list[Detection]) -> str:
+        new = partial(_pseudonym, self._key, hashed=self._is_hashed())
+        stand_ins = (
+            respell(text[f.start : f.end], f.value, new(f.kind, f.value)) for f in findings
+        )
+        return _spliced(text, findings, stand_ins)
 
     def mask(self, value: Value, *, sparing: object = None) -> Value:
         """Return a text, or the texts within JSON values and dataclasses, with masks.
@@ -202,14 +209,6 @@ def _is_within(allowed: str, value: str) -> bool:
     return plain in (squeeze(allowed) if len(plain) > 4 else map(squeeze, allowed.split()))
 
 
-def _with_stand_ins(key: bytes, text: str, findings: list[Detection]) -> str:
-    stand_ins = (
-        respell(text[each.start : each.end], each.value, _pseudonym(key, each.kind, each.value))
-        for each in findings
-    )
-    return _spliced(text, findings, stand_ins)
-
-
 def _masks(findings: list[Detection]) -> Iterator[str]:
     """Values of one kind are numbered, so that "expected [email], got [email 2]" makes sense."""
     numbers: dict[str, dict[str, int]] = {}
@@ -232,7 +231,7 @@ def _echoes(texts: Sequence[str], findings: list[Detection]) -> dict[str, Detect
     """
     kinds = {}
     for finding in findings:
-        if finding.kind in _NUMBERS:
+        if finding.kind in NUMBERS:
             digits = digits_of(finding.value)
             kinds[digits[-10:] if finding.kind == "phone" else digits] = finding.kind
             kinds[digits] = finding.kind

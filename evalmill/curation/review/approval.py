@@ -10,9 +10,7 @@ from evalmill.core import placeholders
 from evalmill.core.case import Case
 from evalmill.core.case_shorthand import FORBIDDEN_CALLS, OWN_METRICS, SHOULD
 from evalmill.core.errors import EvalmillError
-from evalmill.core.files.jsonl import parse_json
 from evalmill.core.i18n import joined, msg
-from evalmill.core.jsonio import as_text
 from evalmill.core.output import Output
 from evalmill.core.schema import problems
 from evalmill.curation.candidates import Candidate
@@ -26,6 +24,7 @@ from evalmill.curation.review.tool_names import check_tool_names
 from evalmill.curation.review.trying import TryResult, score_logged, try_on_agent
 from evalmill.curation.review.turns import conversations_of, logged_answer, move_to_turn, turn_of
 from evalmill.curation.review.typed_edits import Refusal
+from evalmill.evaluation.agents.stand_ins import CaseStandIns
 from evalmill.evaluation.judges.base import Judge
 from evalmill.evaluation.scoring.applicability import can_score, metrics_for
 from evalmill.logs.conversation import Conversation
@@ -151,16 +150,10 @@ def _edited(
         case = case if turn_of(there) == turn_of(case) else there
     if edits.keys() & {"turn", "expected_tools", "read_only"}:
         case = with_lookups_undecided(case)
-    if fields and candidate.source in ("mined", "incident"):
-        fields = _with_stand_ins(project, case, fields)
+    # A reviewer may type the customer's real address, which must not reach Git.
+    if fields and (stand_ins := CaseStandIns(project).of(case)):
+        fields = stand_ins.put_in(fields)
     return _with_fields(project.settings, case, fields) if fields else case
-
-
-def _with_stand_ins(project: Project, case: Case, fields: dict[str, Any]) -> dict[str, Any]:
-    """A reviewer may type the customer's real address, which the agent will never be given."""
-    typed = as_text(fields)
-    held = project.redactor.as_in(case.model_dump_json(), typed)
-    return fields if held == typed else parse_json(held)
 
 
 def _completed(settings: Settings, case: Case, logged: Output | None) -> Case:

@@ -20,6 +20,7 @@ from evalmill.curation.candidates import (
 )
 from evalmill.dataset.decisions import decision_files, decisions_in_force, standing_decisions
 from evalmill.dataset.moves import move_files
+from evalmill.evaluation.agents.stand_ins import KEY_ID
 from evalmill.project import Project
 from evalmill.storage.tables.curation import CANDIDATES, REVIEW_DECISIONS, REVIEW_QUEUE
 
@@ -82,12 +83,21 @@ def propose(
     project: Project, proposals: Iterable[Proposal | tuple[Case, str]], at: datetime | None = None
 ) -> list[Candidate]:
     """Queue cases with their reasons, and return those whose ids were not proposed before."""
-    fresh = [Candidate.of(Proposal(*each), at or datetime.now(UTC)) for each in proposals]
+    key_id, at = project.redaction_key_id, at or datetime.now(UTC)
+    fresh = [Candidate.of(Proposal(_naming(key_id, case), *rest), at) for case, *rest in proposals]
     with project.store.lock(_LOCK):
         known = {each.id: each for each in as_proposed(project)}
         added = [each for each in fresh if known.setdefault(each.id, each) is each]
         _write(project, known.values())
     return added
+
+
+def _naming(key_id: str | None, case: Case) -> Case:
+    """Have a case from logs say which key made its stand-ins, so that no other is taken for it."""
+    if not (key_id and case.is_from_logs):
+        return case
+    origin = case.origin.model_copy(update={"details": {KEY_ID: key_id} | case.origin.details})
+    return case.model_copy(update={"origin": origin})
 
 
 def record_review(project: Project) -> None:

@@ -12,6 +12,7 @@ from evalmill.core.text import shorten, words
 from evalmill.curation.candidates import opening_of
 from evalmill.curation.synthesis.briefs import PHRASINGS, Brief, is_chinese
 from evalmill.dataset.health import tool_names
+from evalmill.evaluation.agents.stand_ins import KEY_ID
 from evalmill.evaluation.judges.material import Section, prompt
 from evalmill.llm.models import Model
 from evalmill.llm.structured import UnreadableReply, parse_reply
@@ -147,6 +148,8 @@ def _case(
     if brief.passage:
         details |= {"document": brief.passage.document, "passage": brief.passage.text}
     seed = brief.seeds[0] if brief.seeds and not brief.passage else None
+    if seed and KEY_ID in seed.origin.details:
+        details[KEY_ID] = seed.origin.details[KEY_ID]
     # What is written from a conversation is hidden, mocked and erased with it.
     origin = Origin.new("synthesized", seed.origin.conversation_id if seed else None, **details)
     fields = {

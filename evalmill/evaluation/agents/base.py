@@ -14,7 +14,7 @@ from evalmill.core.i18n import msg
 from evalmill.core.output import Output
 from evalmill.evaluation.agents.context import AgentContext
 from evalmill.evaluation.agents.tools.chain import ToolChain
-from evalmill.evaluation.agents.tools.mocks import is_from_logs, is_mocked
+from evalmill.evaluation.agents.tools.mocks import is_mocked
 from evalmill.evaluation.agents.tools.simulator import ToolSimulator
 from evalmill.llm.openai import render
 
@@ -52,7 +52,7 @@ class AgentSession:
 
     @property
     def is_from_logs(self) -> bool:
-        return is_from_logs(self.case)
+        return self.case.is_from_logs
 
     @property
     def is_mocked(self) -> bool:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from evalmill.core.case import Mock
 from evalmill.evaluation.agents.guest.tools import Json
+from evalmill.evaluation.agents.stand_ins import CaseStandIns
 from evalmill.llm.models import Models
 from evalmill.llm.secrets import expand
 from evalmill.project import Project
@@ -33,6 +34,10 @@ class AgentContext:
     @cached_property
     def default_mocks(self) -> list[Json]:
         return as_json(self.settings.mocks)
+
+    @cached_property
+    def stand_ins(self) -> CaseStandIns:
+        return CaseStandIns(self.project)
 
     def environment(self, changes: dict[str, str] | None = None) -> dict[str, str]:
         """Return our own variables, with any changes, and above both the agent's `env`."""

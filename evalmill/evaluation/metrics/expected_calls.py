@@ -1,18 +1,13 @@
 """The calls that a reviewer expects, held to what they change, not to the way there."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
 from typing import Literal
 
-import orjson
 from pydantic import Field
 
 from evalmill.core.case import ExpectedTool
 from evalmill.core.chat import Message, ToolCall, tool_calls_of
-from evalmill.core.errors import EvalmillError
 from evalmill.core.i18n import joined, msg
-from evalmill.core.jsonio import dumps
 from evalmill.core.score import Score
 from evalmill.core.tool_patterns import as_call, is_among, is_covered
 from evalmill.evaluation.metrics.base import Layer, Metric, Sample, Tier, ToolPatterns
@@ -64,12 +59,12 @@ class ExpectedCalls(Metric):
 
     async def score(self, sample: Sample) -> Score:
         owed = still_owed(sample.turn.expected_tools or (), sample.case.history)
-        return self.compare(owed, self._calls(owed, sample))
+        return self.compare(owed, sample.output.tool_calls)
 
     def is_settled(self, sample: Sample, score: Score) -> bool:
         """A wrong change can't be taken back. A pass needs the last call to be the one awaited."""
         owed = still_owed(sample.turn.expected_tools or (), sample.case.history)
-        calls = self._calls(owed, sample)
+        calls = sample.output.tool_calls
         if score.value == 1:
             return self.compare(owed, calls[:-1]).value != 1
         changes = self._changes(owed, calls)
@@ -96,18 +91,6 @@ class ExpectedCalls(Metric):
                 details.setdefault(kind, []).extend(problems)
         value = min(score.value or 0 for score in failed)
         return Score(value, joined("; ", (score.reason for score in failed)), details=details)
-
-    def _calls(self, owed: Sequence[ExpectedTool], sample: Sample) -> Sequence[ToolCall]:
-        """A case from a log holds stand-ins, but a real tool gives the agent real values."""
-        case, calls = sample.case, sample.output.tool_calls
-        if case.origin.conversation_id and calls and self.compare(owed, calls).value != 1:
-            with suppress(EvalmillError, ValueError):  # With no key, only stand-ins match.
-                given = dumps([call.arguments for call in calls]).decode()
-                held = sample.context.project.redactor.as_in(case.model_dump_json(), given)
-                return [
-                    replace(c, arguments=a) for c, a in zip(calls, orjson.loads(held), strict=True)
-                ]
-        return calls
 
     def _changes(self, owed: Sequence[ExpectedTool], calls: Sequence[ToolCall]) -> list[ToolCall]:
         """A refused call changed nothing, so it counts only as the attempt at one still owed.

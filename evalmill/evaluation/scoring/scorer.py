@@ -16,6 +16,7 @@ from evalmill.core.score import Score, reaches
 from evalmill.evaluation.metrics.base import Context, Metric, Sample, Tier
 from evalmill.evaluation.scoring.applicability import AppliedMetric, Definition, Planner
 from evalmill.evaluation.scoring.registry import configured_metrics
+from evalmill.evaluation.scoring.stand_ins import in_stand_ins, score_in_stand_ins
 from evalmill.llm.models import Models
 from evalmill.llm.pool import each
 
@@ -175,7 +176,7 @@ class Scorer:
     def samples(self, name: str, case: Case, output: Output) -> list[tuple[Metric, Sample]]:
         """Return what a metric is given of an output, with the metric as the case has it."""
         return [
-            (check.metric, Sample(case, check.turn, part, self._context, name, earlier))
+            in_stand_ins(check.metric, Sample(case, check.turn, part, self._context, name, earlier))
             for check in self._plan(case).get(name, ())
             for _, part, earlier in turns_of(check, case, output)
             if part and not check.foregone
@@ -302,7 +303,8 @@ async def _settled(check: AppliedMetric, sample: Sample) -> Score | None:
     if check.definition.judge_version and not check.metric.forbids:
         return None  # It would be paid for, and never count.
     score = await _measure(check, sample)
-    return score if score.status == "scored" and check.metric.is_settled(sample, score) else None
+    metric, sample = in_stand_ins(check.metric, sample)
+    return score if score.status == "scored" and metric.is_settled(sample, score) else None
 
 
 def _strictest_tier(checks: list[AppliedMetric]) -> Tier:
@@ -314,7 +316,10 @@ async def _measure(check: AppliedMetric, sample: Sample) -> Score:
     if check.foregone:
         return check.foregone
     try:
-        score = await check.metric.score(sample)
+        if sample.case.is_from_logs:
+            score = await score_in_stand_ins(check.metric, sample)
+        else:
+            score = await check.metric.score(sample)
         if score.status != "scored":
             return replace(score, value=None)
         if score.value is None or not 0 <= score.value <= 1:

@@ -17,10 +17,11 @@ from evalmill.core.chat import AnsweredBy, Message, ToolCall, reads_as_error
 from evalmill.core.errors import Halt, Outage
 from evalmill.core.i18n import joined, msg
 from evalmill.core.text import shorten
-from evalmill.core.tool_patterns import is_covered
+from evalmill.core.tool_patterns import is_among, is_covered
 from evalmill.evaluation.agents.context import AgentContext, as_json
 from evalmill.evaluation.agents.guest.tools import Json, Runs, as_text
 from evalmill.evaluation.agents.identity import tools_of
+from evalmill.evaluation.agents.stand_ins import NEEDS_THE_KEY
 from evalmill.evaluation.agents.tools.mocks import fitting, is_mocked, pick
 from evalmill.evaluation.agents.tools.simulator import ToolSimulator
 from evalmill.llm.reply import MAX_REPLY_BYTES, read_arguments
@@ -122,6 +123,8 @@ class ToolChain:
             if has_real and (runs == "always" or not is_mocked(self._case)):
                 return self._enter(call, "real")
             may_run = has_real and (runs == "unless_mocked" or self._is_harmless(call))
+            if not may_run and self._may_hold_real_values(call):
+                return self._end_at(call, NEEDS_THE_KEY)
             found = self._mock_for(call, self._earlier + self.calls)
             if found and not (may_run and found[1].get("fallback")):
                 source, mock = found
@@ -135,8 +138,13 @@ class ToolChain:
 
     def mocks_for(self, call: ToolCall | None = None) -> list[Json]:
         """Return the case's mocks and the defaults, or those that fit a call. None is used up."""
-        mocks = self._own_mocks + self._context.default_mocks
-        return [mocks[at] for at in fitting(mocks, call.name, call.arguments)] if call else mocks
+        if call is None:
+            return self._own_mocks + self._context.default_mocks
+        return [
+            mocks[at]
+            for source, mocks in self._sources.items()
+            for at in fitting(mocks, call.name, self._as_read_by(source, call).arguments)
+        ]
 
     def record(self, number: int, result: Any, is_error: bool | None = None) -> None:
         """Keep what came of a call, such as a real tool's result."""
@@ -252,9 +260,23 @@ class ToolChain:
 
     def _mock_for(self, call: ToolCall, earlier: list[ToolCall]) -> tuple[AnsweredBy, Json] | None:
         for source, mocks in self._sources.items():
-            if mock := pick(mocks, call, earlier, self._used[source]):
+            if mock := pick(mocks, self._as_read_by(source, call), earlier, self._used[source]):
                 return source, mock
         return None
+
+    def _as_read_by(self, source: AnsweredBy, call: ToolCall) -> ToolCall:
+        """A case from logs holds stand-ins, while its agent may know the real values."""
+        stand_ins = source == "mock" and self._case.mocks and self._context.stand_ins.of(self._case)
+        return replace(call, arguments=stand_ins.put_in(call.arguments)) if stand_ins else call
+
+    def _may_hold_real_values(self, call: ToolCall) -> bool:
+        """Whether only the missing key could tell if one of the case's mocks fits."""
+        stand_ins = self._case.mocks and self._context.stand_ins.of(self._case)
+        if not stand_ins or stand_ins.has_key:
+            return False
+        wanted = [mock["arguments"] for mock in self._own_mocks if is_among(call, [mock["name"]])]
+        sought = stand_ins.held_by(wanted) - stand_ins.held_by(call.arguments)
+        return stand_ins.may_be_real(call.arguments, sought)
 
     def _is_harmless(self, call: ToolCall) -> bool:
         return is_covered(call, self._context.settings.harmless_tools)

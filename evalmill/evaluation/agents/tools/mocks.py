@@ -13,13 +13,9 @@ _WHOLE_COMMAND = 1 << 30
 """Closer than any pattern can be spelled."""
 
 
-def is_from_logs(case: Case) -> bool:
-    return case.origin.source in ("mined", "incident") or case.origin.conversation_id is not None
-
-
 def is_mocked(case: Case) -> bool:
     """Whether the case must reach no real tool, other than a harmless one."""
-    return bool(case.mocks) or case.level == "L2" or is_from_logs(case)
+    return bool(case.mocks) or case.level == "L2" or case.is_from_logs
 
 
 def fitting(mocks: Sequence[Json], name: str, arguments: Any) -> dict[int, tuple[int, int, bool]]:
