@@ -16,7 +16,8 @@ from evalmill.core.wording import suggest
 from evalmill.logs.inbox import has_logs
 from evalmill.pipelines.failures import failed_checks, failure_alert
 from evalmill.pipelines.graph import definitions_of
-from evalmill.pipelines.history import dagster_home, open_instance, pooled_connections
+from evalmill.pipelines.history import dagster_home, open_instance
+from evalmill.pipelines.sqlite_pool import pooled_connections
 from evalmill.project import Project
 from evalmill.release.alerts.outbox import announce
 from evalmill.release.gate.result import GateResult
