@@ -1,18 +1,14 @@
 """A table's rules as a Great Expectations suite, run as a blocking asset check."""
 
 import os
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from importlib import import_module
-from types import ModuleType
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
 from evalmill.core.files.disk import write_atomically
 from evalmill.core.jsonio import digest
-from evalmill.resources.store import StoreResource, count_and_version
+from evalmill.resources.store import StoreResource
 from evalmill.storage.table import Rule, Table
 
 if TYPE_CHECKING:
@@ -42,12 +38,13 @@ def check(
     project = store.project.open()
     columns = ", ".join(sorted({f'"{rule.column}"' for rule in table.rules}))
     query = f"select {columns} from {table.name}"
+    hashes = ", ".join(map(_hash_of_values, table.rules))
     last_pass = project.state_dir / "cache" / f"passed-{table.name}"
     with store.open_for_checks(runs) as database:
-        rows, version = count_and_version(database, query)
+        [(rows, *values)] = database.execute(f"select count(*), {hashes} from ({query})").fetchall()
         if not rows and may_be_empty:
             return dg.AssetCheckResult(passed=True, description="There are no rows to check yet.")
-        checked = digest([list(map(str, table.rules)), rows, version.value]).encode()
+        checked = digest([list(map(str, table.rules)), list(map(str, values))]).encode()
         is_unchanged = last_pass.exists() and last_pass.read_bytes() == checked
         broken = [] if is_unchanged else _validate(database.frame(query), table.rules)
     if not broken and not is_unchanged:
@@ -64,12 +61,15 @@ def check(
     )
 
 
+def _hash_of_values(rule: Rule) -> str:
+    """Only to `unique` does it matter how often a value comes, and to no rule in which row."""
+    return f'sum({"" if rule.test == "unique" else "distinct "}hash("{rule.column}"))'
+
+
 def _validate(frame: "pd.DataFrame", rules: Sequence[Rule]) -> list[str]:
     """Return a line for each expectation that fails."""
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
-    # They take a third of its import, and serve only expectations on distributions.
-    with _deferred("scipy.stats"), _deferred("altair"):
-        import great_expectations as gx
+    import great_expectations as gx
     from great_expectations.data_context.types.base import ProgressBarsConfig
 
     context = gx.get_context(mode="ephemeral")
@@ -80,29 +80,6 @@ def _validate(frame: "pd.DataFrame", rules: Sequence[Rule]) -> list[str]:
     asset = context.data_sources.add_pandas("store").add_dataframe_asset("table")
     batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
     return [_explain(result) for result in batch.validate(suite).results if not result.success]
-
-
-@contextmanager
-def _deferred(name: str) -> Iterator[None]:
-    """Give whatever imports a module in this block a proxy, which loads it on first use."""
-
-    def withdraw() -> None:
-        if sys.modules.get(name) is proxy:
-            del sys.modules[name]
-
-    def forward(attribute: str) -> Any:
-        if attribute.startswith("__"):  # The import system and `inspect` probe every module.
-            raise AttributeError(attribute)
-        withdraw()
-        return getattr(import_module(name), attribute)
-
-    proxy = ModuleType(name)
-    vars(proxy)["__getattr__"] = forward
-    sys.modules.setdefault(name, proxy)
-    try:
-        yield
-    finally:
-        withdraw()
 
 
 def _expectation(rule: Rule) -> Any:
