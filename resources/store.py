@@ -11,9 +11,10 @@ from evalmill.core.redaction.redactor import Redactor
 from evalmill.dataset.visibility import open_database
 from evalmill.project.unfiltered import unfiltered_database
 from evalmill.resources.project import ProjectResource
-from evalmill.storage.sql.database import Database
+from evalmill.storage.sql.database import Database, Row
 
 _PREVIEW_ROWS = 10
+_FEW_ROWS = 256
 _PREVIEW_CHARACTERS = 120
 _LABEL_COLUMN = re.compile(
     "(?:.*_)?(?:id|hash|digest|version|split|source|file|status|state|verdict|decision|kind|type"
@@ -53,8 +54,7 @@ def describe(
     Dagster keeps previews for good, so they leave out the text of conversations and cases,
     which may later be erased or move to the test split.
     """
-    row_count, version = count_and_version(database, query)
-    rows = database.rows(f"from ({query}) limit {_PREVIEW_ROWS}") if row_count else []
+    row_count, version, rows = _summarize(database, query)
     texts = {name for row in rows for name, value in row.items() if _is_free_text(name, value)}
     rows = redactor.mask([{k: v for k, v in row.items() if k not in texts} for row in rows])
     metadata = {
@@ -70,10 +70,17 @@ def describe(
     )
 
 
-def count_and_version(database: Database, query: str) -> tuple[int, dg.DataVersion]:
-    """Return how many rows a query gives, and a hash of them that ignores their order."""
-    [totals] = database.rows(f"select count(*) as n, sum(hash(t)) as content from ({query}) as t")
-    return totals["n"], dg.DataVersion(f"{(totals['content'] or 0) % 2**64:016x}")
+def _summarize(database: Database, query: str) -> tuple[int, dg.DataVersion, list[Row]]:
+    """Return how many rows a query gives, a hash of them that ignores their order, and the first.
+
+    Planning is most of a small query's time, so a small result is asked for once.
+    """
+    rows = database.rows(f"select *, hash(t) as row_hash from ({query}) as t limit {_FEW_ROWS}")
+    count, content = len(rows), sum(row.pop("row_hash") for row in rows)
+    if count == _FEW_ROWS:
+        totals = f"select count(*), sum(hash(t)) from ({query}) as t"
+        [(count, content)] = database.execute(totals).fetchall()
+    return count, dg.DataVersion(f"{content % 2**64:016x}"), rows[:_PREVIEW_ROWS]
 
 
 def _is_free_text(column: str, value: object) -> bool:

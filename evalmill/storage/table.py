@@ -28,17 +28,29 @@ class Rule:
         values = f" {', '.join(map(str, self.values))}" if self.values else ""
         return f"{self.column}: {self.test}{values}"
 
+    def is_broken(self) -> str:
+        """Return an aggregate of whether any row breaks the rule."""
+        column = f'"{self.column}"'
+        if self.test == "unique":
+            return f"count({column}) > count(distinct {column})"
+        return f"bool_or({self._breach()})"
+
     def select_breaches(self, relation: str) -> str:
         """Return a query of the column's values that break the rule."""
-        column, literals = f'"{self.column}"', list(map(quote, self.values))
-        breach = {
-            "not_null": f"where {column} is null",
-            "null": f"where {column} is not null",
-            "unique": f"group by {column} having count({column}) > 1",
-            "accepted_values": f"where {column} not in ({', '.join(literals)})",
-            "between": f"where {column} not between {' and '.join(literals)}",
+        values = f'select "{self.column}" from {relation}'
+        if self.test == "unique":
+            return f"{values} group by 1 having {self.is_broken()}"
+        return f"{values} where {self._breach()}"
+
+    def _breach(self) -> str:
+        literals = list(map(quote, self.values))
+        condition = {
+            "not_null": "is null",
+            "null": "is not null",
+            "accepted_values": f"not in ({', '.join(literals)})",
+            "between": f"not between {' and '.join(literals)}",
         }
-        return f"select {column} from {relation} {breach[self.test]}"
+        return f'"{self.column}" {condition[self.test]}'
 
 
 @dataclass(frozen=True, eq=False)

@@ -157,6 +157,7 @@ def read_scores(database: Database) -> RunScores:
         found = database.execute(query).fetchnumpy()
         return {name: np.asarray(column) for name, column in found.items()}
 
+    database.keep("case_results")
     scores, per_case, answers = map(columns, (_SCORES, _CASES, _ANSWERS))
     hashes = database.execute("select case_id, case_hash from run_cases order by 1")
     cases = dict(hashes.fetchall())

@@ -1,9 +1,11 @@
 """The one way to read the store."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from datetime import UTC
 from functools import cache, partial
+from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -30,6 +32,8 @@ Parameters = Sequence[Any] | Mapping[str, Any] | None
 
 _BATCH_ROWS = 256
 _SMALL_ROW_GROUPS = "row_group_size 2048"
+_WORD = re.compile(r"\w+")
+_AFTER_FROM = re.compile(r"\b(?:from|join)\s+(\w+)")
 _DECODERS: dict[str, Callable[[Any], Any]] = {
     "JSON": orjson.loads,
     "TIMESTAMP": lambda moment: moment.replace(tzinfo=UTC),
@@ -135,13 +139,14 @@ class Database:
         """Write the result of a SELECT to a Parquet file."""
         engine.copy_to_parquet(self._cursor_for(query), query, path, *options)
 
-    def breaches(self, relation: str, rules: Iterable[Rule]) -> list[str]:
+    def breaches(self, relation: str, rules: Sequence[Rule]) -> list[str]:
         """Return a line for each rule that a table or model breaks, with examples."""
-        found = ((rule, self.rows(f"{rule.select_breaches(relation)} limit 5")) for rule in rules)
+        tests = ", ".join(rule.is_broken() for rule in rules)
+        broken = compress(rules, self.value(f"select [{tests}] from {relation} limit 1") or ())
+        found = ((rule, self.rows(f"{rule.select_breaches(relation)} limit 5")) for rule in broken)
         return [
             f"{rule} is broken by {', '.join(repr(row[rule.column]) for row in rows)}"
             for rule, rows in found
-            if rows
         ]
 
     def load(self, table: Table, rows: Iterable[Any]) -> None:
@@ -211,6 +216,12 @@ class Database:
         return self._connection.cursor()
 
     def _names_in(self, query: str) -> set[str]:
+        """Return the relations that a query reads. One too many would cost only time."""
+        text, known = query.lower(), {*self._defined, *tables(), *models()}
+        mentioned = known.intersection(_WORD.findall(text))
+        # Parsing takes as long as a small query, so it is left for a word that may be a column.
+        if mentioned <= {*self._ready, *_AFTER_FROM.findall(text)}:
+            return mentioned
         return engine.table_names(self._connection, query)
 
     def _bring_up(self, names: Collection[str]) -> None:
