@@ -9,7 +9,6 @@ from evalmill.assets.partitions import WEEKS
 from evalmill.curation.mining.mine import diagnose, mine, sort_into_kinds
 from evalmill.curation.publishing import record_curated
 from evalmill.curation.review.queue import record_review
-from evalmill.curation.synthesis.synthesize import synthesize
 from evalmill.resources.project import ProjectResource
 from evalmill.resources.store import StoreResource
 
@@ -94,6 +93,8 @@ def curated_cases(project: ProjectResource, store: StoreResource) -> dg.Material
 @dg.asset(deps=[curated_cases, mined_candidates], group_name="candidates", kinds={"parquet"})
 def synthesized_cases(project: ProjectResource, store: StoreResource) -> dg.MaterializeResult:
     """One row per candidate case that a model wrote from the seeds."""
+    from evalmill.curation.synthesis.synthesize import synthesize
+
     report = synthesize(project.open())
     query = _CANDIDATES.format(source="synthesized")
     return store.describe(

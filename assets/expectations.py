@@ -8,6 +8,7 @@ import dagster as dg
 
 from evalmill.core.files.disk import write_atomically
 from evalmill.core.jsonio import digest
+from evalmill.core.loading import large_imports
 from evalmill.resources.store import StoreResource
 from evalmill.storage.table import Rule, Table
 
@@ -69,7 +70,8 @@ def _hash_of_values(rule: Rule) -> str:
 def _validate(frame: "pd.DataFrame", rules: Sequence[Rule]) -> list[str]:
     """Return a line for each expectation that fails."""
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
-    import great_expectations as gx
+    with large_imports():
+        import great_expectations as gx
     from great_expectations.data_context.types.base import ProgressBarsConfig
 
     context = gx.get_context(mode="ephemeral")

@@ -7,7 +7,6 @@ from evalmill.assets.partitions import AGENTS
 from evalmill.assets.pinned_runs import ran_the_agent, runs_of
 from evalmill.core.i18n import msg
 from evalmill.release.alerts.regression import gate_alerts
-from evalmill.release.gate.gate import check_run
 from evalmill.release.gate.stored import result_of_run
 from evalmill.resources.alerts import AlertsResource
 from evalmill.resources.project import ProjectResource
@@ -29,6 +28,8 @@ def regression_report(
     context: dg.AssetExecutionContext, project: ProjectResource, store: StoreResource
 ) -> dg.MaterializeResult:
     """One row per split and metric: the gate's verdict on the agent against its baseline."""
+    from evalmill.release.gate.gate import check_run
+
     opened = project.open()
     add_trials = ran_the_agent(context)
     checked = (check_run(opened, run, add_trials=add_trials) for run in runs_of(context, opened))

@@ -10,6 +10,7 @@ import yaml
 
 from evalmill.assets.partitions import register_partitions
 from evalmill.core.files.disk import write_atomically
+from evalmill.core.loading import large_imports
 from evalmill.llm.cluster import require_extra
 from evalmill.llm.secrets import variable
 from evalmill.llm.settings import ClusterSettings
@@ -42,7 +43,8 @@ def open_instance(project: Project) -> dg.DagsterInstance:
     """Open the history, with the project's agents and weeks as its partitions."""
     # Two processes that create Dagster's tables at once would collide.
     with project.store.lock("dagster"):
-        instance = dg.DagsterInstance.from_config(str(dagster_home(project)))
+        with large_imports():  # Its storage, with Alembic.
+            instance = dg.DagsterInstance.from_config(str(dagster_home(project)))
         register_partitions(instance, project)
     return instance
 

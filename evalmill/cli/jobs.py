@@ -10,6 +10,7 @@ from evalmill.cli.gate import show_gate
 from evalmill.cli.output import AsJson, emit, note, say
 from evalmill.core.errors import EvalmillError, Untrustworthy
 from evalmill.core.i18n import joined, msg, plural
+from evalmill.core.loading import large_imports
 
 if TYPE_CHECKING:
     from evalmill.pipelines.launch import DailyReport
@@ -119,8 +120,9 @@ def evaluate_command(
     as_json: AsJson = False,
 ) -> None:
     """Run the daily jobs now: run, score, compare with the baseline and alert."""
-    from evalmill.pipelines.launch import run_daily
-    from evalmill.project import Project
+    with large_imports():
+        from evalmill.pipelines.launch import run_daily
+        from evalmill.project import Project
 
     report = run_daily(Project.open(), agents or ())
 
@@ -146,9 +148,10 @@ def evaluate_command(
 
 def refresh_command(as_json: AsJson = False) -> None:
     """Run the weekly job now: ingest, mine, synthesize, queue and publish."""
-    from evalmill.assets.partitions import this_week
-    from evalmill.pipelines.launch import launch
-    from evalmill.project import Project
+    with large_imports():
+        from evalmill.assets.partitions import this_week
+        from evalmill.pipelines.launch import launch
+        from evalmill.project import Project
 
     project = Project.open()
     report = launch(project, "refresh_dataset", this_week(project))

@@ -12,6 +12,7 @@ from evalmill.cli.gate import show_gate
 from evalmill.cli.output import AsJson, emit, note, say
 from evalmill.core.errors import Untrustworthy
 from evalmill.core.i18n import msg, translate
+from evalmill.core.loading import large_imports
 from evalmill.core.wording import count
 
 if TYPE_CHECKING:
@@ -31,11 +32,12 @@ def demo_command(
     as_json: AsJson = False,
 ) -> None:
     """Run the whole loop on an example: a support agent whose second version has a bug."""
-    from evalmill.app.scaffold import DEMO_FOLDER
-    from evalmill.assets.partitions import this_week
-    from evalmill.pipelines.demo import AGENT, Demo
-    from evalmill.pipelines.launch import launch
-    from evalmill.release.alerts.regression import gate_alerts
+    with large_imports():
+        from evalmill.app.scaffold import DEMO_FOLDER
+        from evalmill.assets.partitions import this_week
+        from evalmill.pipelines.demo import AGENT, Demo
+        from evalmill.pipelines.launch import launch
+        from evalmill.release.alerts.regression import gate_alerts
 
     folder = folder or DEMO_FOLDER
     served = {"model": model, "base_url": base_url, "api_key_env": api_key_env}

@@ -49,7 +49,9 @@ class JudgeCache:
         row_id = _row_id(key)
         with self._naming_the_file:
             query = "select reply from replies where key = ?"
-            row = self._uncommitted.get(row_id) or self._database.execute(query, [row_id]).fetchone()
+            row = (
+                self._uncommitted.get(row_id) or self._database.execute(query, [row_id]).fetchone()
+            )
         return row[0] if row else None
 
     def put(self, key: str, reply: str, conversation_id: str | None) -> None:
