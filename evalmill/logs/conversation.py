@@ -62,6 +62,10 @@ class Mark(NamedTuple):
     """Whether the settings say that a conversation never goes on in another file."""
     is_last_read: bool = False
     """Whether the log's latest numbered row of this id was this one, or repeated it."""
+    user: str | None = None
+    """A keyed hash of who asked, if the log names them."""
+    expires: bool = False
+    """Whether its id is short enough to come round again, as a counter does."""
 
     @property
     def stamp(self) -> float | None:

@@ -1,15 +1,15 @@
 """Joins the records that share an id.
 
 The rule: a record joins the conversation with its id unless it contradicts it, and is then a
-conversation of its own, as is a turn or a row of another log. Records are taken in the log's
-order, and a stored conversation keeps the marks of the turns and rows that it came from, so it
-makes no difference where a log is cut.
+conversation of its own, as is a turn or a row of another log or of a stranger. Records are taken
+in the log's order, and a stored conversation keeps the marks of the turns and rows that it came
+from, so it makes no difference where a log is cut.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import accumulate, islice
 from operator import attrgetter
 
@@ -19,6 +19,7 @@ from evalmill.logs.formats.chat import REQUEST, ROWS
 from evalmill.logs.history import message_key
 
 _EVER = datetime.min.replace(tzinfo=UTC)
+_LONGEST_SILENCE = timedelta(hours=12)
 
 
 def join(
@@ -31,7 +32,7 @@ def join(
     `log_of` names the log that a file is of, or None if it may be of any.
     """
     threads = list(map(_Thread, stored))
-    for chat in records:
+    for chat in (part for whole in records for part in _parts(whole, threads)):
         record, log = _Record(chat), log_of(chat.source)
         own = [each for each in threads if not log or log_of(each.chat.source) in (log, None)]
         likeliest = sorted(
@@ -48,6 +49,21 @@ def join(
     return [thread.finished() for thread in threads]
 
 
+def _parts(chat: Conversation, threads: list["_Thread"]) -> list[Conversation]:
+    """Part the rows that come before a user's first, which may end another user's conversation."""
+    if chat.format != ROWS or not any(each.user for each in threads):
+        return [chat]
+    users = [each[MARK].user if MARK in each else None for each in chat.messages]
+    at = next((at for at, user in enumerate(users) if user), 0)
+    if not at or all(each.user in (None, users[at]) for each in threads):
+        return [chat]
+    facts = {name: getattr(chat, name) for name in ("id", "format", "source", "line", "started_at")}
+    return [
+        Conversation(messages=chat.messages[:at], **facts),
+        replace(chat, messages=chat.messages[at:]),
+    ]
+
+
 def _taking(record: "_Record", threads: list["_Thread"], start: list[Message]) -> "_Thread | None":
     """Give a record to the first of these conversations that takes it."""
     if record.positions:
@@ -58,8 +74,29 @@ def _taking(record: "_Record", threads: list["_Thread"], start: list[Message]) -
     return (
         next((each for each in threads if each.repeats(record)), None)
         or next((each for each in threads if each.carry_on(record)), None)
-        or next((each for each in threads[:1] if each.append(record)), None)
+        or next((each for each in _addressed_by(record, threads) if each.append(record)), None)
     )
+
+
+def _addressed_by(record: "_Record", threads: list["_Thread"]) -> list["_Thread"]:
+    """Return the one conversation, if any, that a turn or unnumbered rows may be appended to."""
+    if not record.marks:
+        return []
+    mark = record.marks[0]._replace(user=record.user)
+    open_ = [each for each in threads if not is_stranger(record.chat, mark, each.chat, each.user)]
+    # A reply names no user, and goes with the message before it.
+    return [max(open_, key=lambda each: each.last_line_in(mark.file))] if open_ else []
+
+
+def is_stranger(part: Conversation, mark: Mark, known: Conversation, user: str | None) -> bool:
+    """Whether a turn or a row is another user's, or is long before or after a conversation."""
+    if mark.user and user and mark.user != user:
+        return True
+    if not (mark.expires and part.started_at and known.started_at):
+        return False
+    after = part.started_at - (known.ended_at or known.started_at)
+    before = known.started_at - (part.ended_at or part.started_at)
+    return max(after, before) > _LONGEST_SILENCE
 
 
 def _with_same_words(record: "_Record", threads: list["_Thread"]) -> "_Thread | None":
@@ -126,6 +163,7 @@ class _Record:
         self.marks: list[Mark] = [each[MARK] for each in chat.messages if MARK in each]
         self.is_rows = chat.format == ROWS and bool(self.marks)
         self.positions = [each.position for each in self.marks if each.position is not None]
+        self.user = next((each.user for each in self.marks if each.user), None)
 
 
 class _Thread:
@@ -137,6 +175,7 @@ class _Thread:
         self._keys: list[Hashable] = []
         self._places: dict[Hashable, list[int]] = defaultdict(list)
         self._prompts: set[Hashable] = set()
+        self.user: str | None = None
         self._forget_marks()
         self._add(chat.messages)
 
@@ -145,7 +184,7 @@ class _Thread:
             message.pop(MARK, None)
         self.last_read: list[Message] = []
         self._lines: set[tuple[Hashable, str, int | None]] = set()
-        self._files: set[str] = set()
+        self._files: dict[str, int] = {}
         self._times: set[float | None] = set()
         self._stamps: dict[tuple[Hashable, float | None], set[str]] = {}
         self._by_position: dict[float, list[Message]] = {}
@@ -158,7 +197,7 @@ class _Thread:
         elif record.is_rows:
             is_known = all(map(self._has, record.chat.messages))
         else:
-            is_known = all(map(self._has, record.chat.messages[-1:])) or (
+            is_known = self._has_turn(record) or (
                 not is_later(record.chat, self.chat)
                 and any(MARK not in self._said[end - 1] for end in self._holding(record.keys))
             )
@@ -227,6 +266,9 @@ class _Thread:
     def has_line_of(self, record: _Record) -> bool:
         row = record.chat.messages[0]
         return (message_key(row), row[MARK].file, row[MARK].line) in self._lines
+
+    def last_line_in(self, file: str) -> int:
+        return self._files.get(file, 0)
 
     def note_last_read(self, position: float | None) -> None:
         now = [] if position is None else self._by_position.get(position, [])[-1:]
@@ -311,6 +353,12 @@ class _Thread:
         # Some logs give every row the time of its conversation.
         return self.chat.format != ROWS or (is_elsewhere and len(self._times) > 1)
 
+    def _has_turn(self, record: _Record) -> bool:
+        """Two questions at one logged time may get the same answer, so that alone shows nothing."""
+        if not self._has(record.chat.messages[-1]):
+            return False
+        return all(map(self._has, record.said)) or any(self._holding(record.keys))
+
     def _holding(self, keys: list[Hashable]) -> Iterator[int]:
         """Yield where each run of just these messages ends."""
         ends = (place + 1 for place in self._places.get(keys[-1], ()))
@@ -335,7 +383,8 @@ class _Thread:
 
     def _remember(self, message: Message, key: Hashable, mark: Mark) -> None:
         self._lines.add((key, mark.file, mark.line))
-        self._files.add(mark.file)
+        self._files[mark.file] = max(mark.line or 0, self.last_line_in(mark.file))
+        self.user = self.user or mark.user
         if mark.is_last_read:
             self.last_read.append(message)
         self._times.add(mark.time)

@@ -9,13 +9,14 @@ from itertools import count, islice
 
 from evalmill.core.files.jsonl import TOO_DEEP
 from evalmill.core.jsonio import as_text, digest
-from evalmill.core.records import MISSHAPEN, Unreadable, first, mapping
+from evalmill.core.records import MISSHAPEN, Unreadable, as_id, first, mapping
 from evalmill.logs.batch import Batch, ConversationVersion
 from evalmill.logs.columns import read_stretch
 from evalmill.logs.conversation import MARK, Conversation, Mark, Step, logged_id
 from evalmill.logs.formats.chat import NAMES, ROWS, UNREAD_TIME
+from evalmill.logs.formats.facts import USER
 from evalmill.logs.formats.recognition import read_record
-from evalmill.logs.joining import first_exchange, join
+from evalmill.logs.joining import first_exchange, is_stranger, join
 from evalmill.logs.plan import PIECE_BYTES, Ingest, LogFile, Piece, Stretch
 from evalmill.logs.reading import LogLine
 from evalmill.logs.redaction import redacted, unless_about
@@ -29,7 +30,8 @@ UNJOINED = "-unjoined"
 """Ends the name of a part of `log_steps` that holds records instead, and is never committed."""
 
 _BATCH_BYTES = 2 * PIECE_BYTES
-_FILE_DIGITS = 8
+_MARK_DIGITS = 8
+_LONGEST_REUSED_ID = 15
 _EXCERPT_CHARACTERS = 300
 _REDACTED_BYTES = 4000  # More than is kept, so that no value is cut before it can be recognised.
 _ONE_ROW_EACH = (
@@ -66,18 +68,21 @@ class _Rows:
 
     chat: Conversation
     last: tuple[float | None, str] = (None, "")
+    user: str | None = None
 
-    def ends_before(self, position: float | None, role: str) -> bool:
-        """Whether this position goes back, so that the row may be another conversation's."""
-        if position is None or self.last[0] is None:
+    def ends_before(self, row: Conversation, mark: Mark, role: str) -> bool:
+        """Whether the row may be another conversation's: its position goes back, if it has one."""
+        if mark.position is None:
+            return is_stranger(row, mark, self.chat, self.user)
+        if self.last[0] is None:
             return False
-        return position < self.last[0] or (position, role) == self.last
+        return mark.position < self.last[0] or (mark.position, role) == self.last
 
-    def add(self, row: Conversation, position: float | None, role: str) -> None:
+    def add(self, row: Conversation, mark: Mark, role: str) -> None:
         if row is not self.chat:
             self.chat.messages += row.messages
             self.chat.learn(row)
-        self.last = position, role
+        self.last, self.user = (mark.position, role), self.user or mark.user
 
 
 def _as_json(chat: Conversation) -> str:
@@ -126,23 +131,34 @@ class _Loader:
 
     def _hash(self, line: LogLine) -> str:
         text = line.raw.decode(errors="replace").strip() or str(line.problem or line.value)
-        return digest([self._redactor.fingerprint, text])[:_FILE_DIGITS]
+        return digest([self._redactor.fingerprint, text])[:_MARK_DIGITS]
 
     def _mark(self, chat: Conversation, position: str = "") -> Mark:
         number = float(position) if position.replace(".", "", 1).isdecimal() else None
         time = chat.started_at.timestamp() if chat.started_at else None
-        mark = Mark(self._file, chat.line, time, number, self._same_id == "separate")
+        may_be_reused = number is None and self._same_id != "append"
+        user = self._user_of(chat) if may_be_reused and chat.metadata else None
+        expires = may_be_reused and len(chat.id) <= _LONGEST_REUSED_ID
+        stands_alone = self._same_id == "separate"
+        mark = Mark(self._file, chat.line, time, number, stands_alone, False, user, expires)
         for message in chat.messages:
             message[MARK] = mark
         return mark
 
+    def _user_of(self, chat: Conversation) -> str | None:
+        """Beside a reply, the same field may name whoever answered."""
+        user = as_id(first(chat.metadata, *USER))
+        if not user or all(message["role"] != "user" for message in chat.messages):
+            return None
+        return digest([self._redactor.fingerprint, user.removesuffix(".0")])[:_MARK_DIGITS]
+
     def _keep_row(self, row: Conversation, position: str) -> None:
         """Rows are gathered, to be redacted together, for as long as their positions go on."""
-        at = self._mark(row, "" if self._same_id == "append" else position).position
+        mark = self._mark(row, "" if self._same_id == "append" else position)
         role = row.messages[0]["role"] if row.messages else ""
-        if (rows := self._rows.get(row.id)) and rows.ends_before(at, role):
+        if (rows := self._rows.get(row.id)) and rows.ends_before(row, mark, role):
             self._keep_chat(self._rows.pop(row.id).chat)
-        self._rows.setdefault(row.id, _Rows(row)).add(row, at, role)
+        self._rows.setdefault(row.id, _Rows(row)).add(row, mark, role)
 
     def _end_rows(self) -> None:
         chats = [rows.chat for rows in self._rows.values()]

@@ -243,3 +243,57 @@ def test_an_erasure_in_another_clone_is_found_and_carried_out_here(logs):
     assert "erased conversation" in logs.workspace.cli("store", "check").stdout
     logs.workspace.json("store", "erase")
     assert list(logs.said()) == ["b"]
+
+
+def sessions(shape, *chats):
+    """Each is the words of session 1, with fields for all of its records."""
+    return [each | fields for texts, fields in chats for each in shape("1", texts)]
+
+
+MONDAY, NOON, TUESDAY = ({"time": f"2025-03-{at}:00:00"} for at in ("03 09", "03 12", "04 09"))
+
+
+@pytest.mark.parametrize("shape", [as_rows, as_turns])
+@pytest.mark.parametrize("is_cut", [False, True])
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [(MONDAY, TUESDAY), (TUESDAY, MONDAY), ({"user_id": 7}, {"metadata": {"user_id": 8}})],
+)
+def test_another_user_or_a_long_silence_starts_another_conversation(
+    logs, shape, is_cut, first, second
+):
+    records = sessions(shape, (["a", "b"], first), (["c", "d"], second), (["e", "f"], first))
+
+    for piece in [records[:3], records[3:]] if is_cut else [records]:
+        append(logs, piece)
+    append(logs, records, "copy.jsonl")
+
+    said = {id_: "".join(each[-1] for each in texts) for id_, texts in logs.said().items()}
+    assert {id_: text.replace("k", "") for id_, text in said.items()} == {"1": "abef", "1~2": "cd"}
+
+
+@pytest.mark.parametrize("shape", [as_rows, as_turns])
+@pytest.mark.parametrize(
+    ("fields", "same_id"),
+    [
+        (NOON, "unless_contradicted"),
+        (TUESDAY | {"user_id": 8}, "append"),
+        (TUESDAY | {"chat_id": "0b9e2f6c-41d7-4c55-9a3e-7d1f08c2ab64"}, "unless_contradicted"),
+    ],
+)
+def test_a_pause_or_an_id_that_is_never_reused_keeps_one_conversation(logs, shape, fields, same_id):
+    logs.workspace.configure(logs=[{"path": "logs", "same_id": same_id}])
+    earlier = fields | MONDAY | {"user_id": 7}
+
+    append(logs, sessions(shape, (["a", "b"], earlier), (["c", "d"], fields)))
+
+    assert len(logs.said()) == 1
+
+
+def test_the_id_of_whoever_answers_is_no_other_user(logs):
+    rows = as_rows("1", ["a", "b", "c", "d"])
+
+    append(logs, [row | {"user_id": row["role"]} for row in rows[:2]])
+    append(logs, [row | {"user_id": row["role"]} for row in rows[2:]])
+
+    assert len(logs.said()) == 1

@@ -14,6 +14,7 @@ THREAD = (
     *("conversation_id", "conversationId", "thread_id", "threadId", "session_id", "sessionId"),
     *("chat_id", "chatId", "dialogue_id", "dialog_id", "litellm_session_id"),
 )
+USER = ("user_id", "userId", "customer_id", "customerId", "end_user", "用户id", "用户ID", "客户id")
 VERSION = ("version", "agent_version", "app_version", "prompt_version", "release", "revision_id")
 RATING = (
     *("满意度", "滿意度", "用户满意度", "客户满意度", "满意度评分", "星级", "打分", "用户评分"),
