@@ -34,10 +34,10 @@ def agreement_command(
     from evalmill.evaluation.calibration.ratings_file import agreement_in_file
 
     agreement = agreement_in_file(file, judge, ignore or (), unordered=unordered)
-    emit(agreement, as_json, lambda: show_agreement(agreement, judge))
+    emit(agreement, as_json, lambda: show_agreement(agreement, judge, "They are left out."))
 
 
-def show_agreement(agreement: "Agreement", judge: str) -> None:
+def show_agreement(agreement: "Agreement", judge: str, of_ties: str) -> None:
     from evalmill.core.text import shorten
 
     people = agreement.people
@@ -50,7 +50,7 @@ def show_agreement(agreement: "Agreement", judge: str) -> None:
     if agreement.unreadable:
         say(f"Left out: {count(agreement.unreadable, 'item')} with no readable verdict.")
     if agreement.no_majority:
-        say(f"Left out: {count(agreement.no_majority, 'item')} on which the people are split.")
+        say(f"The people are split on {count(agreement.no_majority, 'item')}. {of_ties}")
     rows = ([label, *row.values()] for label, row in agreement.confusion.items())
     table(["people \\ judge", *agreement.confusion], rows, "Confusion")
     if listed := agreement.disagreements[:_LISTED_DISAGREEMENTS]:
@@ -101,7 +101,7 @@ def _show_calibration(report: "CalibrationReport") -> None:
     for metric, calibration in report.metrics.items():
         say(f"{metric}: {calibration.status.state}. {calibration.status.note}\n")
         if calibration.agreement.judge.n:
-            show_agreement(calibration.agreement, "the judge")
+            show_agreement(calibration.agreement, "the judge", "The earlier label stands.")
         if used := calibration.used_as_examples:
             say(f"\n{count(used, 'label')} went into this version's examples, and can't count.")
         if len(calibration.versions) > 1:

@@ -20,6 +20,8 @@ class RatedItem:
     people: Mapping[str, str]
     weight: float = 1.0
     reason: str = ""
+    standing: str | None = None
+    """The label that counts if the people tie. With none, the item is then left out."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Agreement:
     """Whether labels are levels, so that kappa is weighted by the square of each gap."""
     unreadable: int
     no_majority: int
+    """The items on which the people tie."""
     confusion: dict[str, dict[str, int]]
     """Counts by the people's label, then by the judge's."""
     people: InterRaterAgreement
@@ -75,23 +78,24 @@ def measure_agreement(items: Sequence[RatedItem], *, is_ordinal: bool) -> Agreem
     distance = squared_gap if is_ordinal else mismatch
     labelled = [item for item in items if item.people]
     judged = [(item, item.judge) for item in labelled if item.judge is not None]
+    majorities = [consensus(item.people.values(), is_ordinal=is_ordinal) for item, _ in judged]
+    pairs = list(zip(judged, majorities, strict=True))
     compared = [
-        (item, truth, said)
-        for item, said in judged
-        if (truth := consensus(item.people.values(), is_ordinal=is_ordinal))
+        (item, truth, said) for (item, said), most in pairs if (truth := item.standing or most)
     ]
+    tied = {item.item_id for (item, _), most in pairs if most is None}
     cells = Counter((truth, said) for _, truth, said in compared)
     labels = sorted({label for cell in cells for label in cell}, key=float if is_ordinal else str)
     disagreements = [
         Disagreement(item.item_id, said, truth, item.reason)
         for item, truth, said in compared
-        if truth != said
+        if truth != said and item.item_id not in tied
     ]
     return Agreement(
         judge=_figures([(truth, said, item.weight) for item, truth, said in compared], distance),
         is_ordinal=is_ordinal,
         unreadable=len(labelled) - len(judged),
-        no_majority=len(judged) - len(compared),
+        no_majority=majorities.count(None),
         confusion={truth: {said: cells[truth, said] for said in labels} for truth in labels},
         people=_among_people(labelled, distance),
         disagreements=sorted(disagreements, key=lambda each: -distance(each.judge, each.people)),
@@ -107,6 +111,12 @@ def consensus(labels: Collection[str], *, is_ordinal: bool) -> str | None:
     if most > next_most:
         return commonest
     return sorted(votes, key=float)[(len(votes) - 1) // 2] if is_ordinal else None
+
+
+def standing_label(labels: Sequence[str]) -> str:
+    """Return the commonest of labels in the order given, or the one that was before a tie."""
+    starts = (labels[:end] for end in range(len(labels), 0, -1))
+    return next(filter(None, (consensus(each, is_ordinal=False) for each in starts)))
 
 
 def _figures(ratings: Sequence[tuple[str, str, float]], distance: Distance) -> AgreementFigures:

@@ -12,6 +12,7 @@ from evalmill.evaluation.calibration.agreement import (
     RatedItem,
     consensus,
     measure_agreement,
+    standing_label,
 )
 from evalmill.evaluation.calibration.records import (
     Draw,
@@ -81,12 +82,18 @@ class Evidence:
     def concords(self, verdicts: Collection[Verdict]) -> dict[str, Concord]:
         """Return how each readable verdict enters the agreement, by its output."""
         is_ordinal = self._is_ordinal(verdicts)
-        return {
-            item.item_id: "agreed" if truth == item.judge else "disagreed" if truth else "tied"
-            for item in (self._rated(verdict, is_ordinal) for verdict in verdicts)
-            if item.judge is not None
-            for truth in [consensus(item.people.values(), is_ordinal=is_ordinal)]
-        }
+
+        def concord(item: RatedItem) -> Concord:
+            if consensus(item.people.values(), is_ordinal=is_ordinal) is None:
+                return "tied"
+            return "agreed" if item.standing == item.judge else "disagreed"
+
+        items = (self._rated(verdict, is_ordinal) for verdict in verdicts)
+        return {item.item_id: concord(item) for item in items if item.judge is not None}
+
+    def passes(self, verdict: Verdict) -> bool:
+        """Tell whether the people's standing label passes an output."""
+        return self._rated(verdict, is_ordinal=False).standing == PASS
 
     def _is_ordinal(self, verdicts: Collection[Verdict]) -> bool:
         """Levels are compared where the judge and the people all gave them, else pass or fail."""
@@ -104,12 +111,14 @@ class Evidence:
         def name(value: float) -> str:
             return label_of(value, "1-5" if is_ordinal else "pass_fail", verdict.threshold)
 
+        people = {e.person: name(value_of(str(e.label))) for e in self.labels[verdict.item_id]}
         return RatedItem(
             verdict.item_id,
             None if verdict.value is None else name(verdict.value),
-            {each.person: name(value_of(str(each.label))) for each in self.labels[verdict.item_id]},
+            people,
             self.weights.get(verdict.item_id, 1.0),
             verdict.reason,
+            standing_label(list(people.values())),
         )
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from evalmill.core.i18n import joined, msg, plural
 from evalmill.core.wording import percent
-from evalmill.evaluation.calibration.evidence import Evidence, people_pass
+from evalmill.evaluation.calibration.evidence import Evidence
 from evalmill.evaluation.calibration.records import Verdict
 from evalmill.project import Project
 from evalmill.project.settings import Settings
@@ -87,11 +87,7 @@ def _assess(
         return JudgeStatus("uncalibrated", joined(" ", [note, fix if evidence.labels else _LABEL]))
     agreement = evidence.agreement(verdicts)
     figures = agreement.judge
-    classes = Counter(
-        people_pass(evidence.labels[verdict.item_id], verdict.threshold)
-        for verdict in verdicts
-        if verdict.value is not None
-    )
+    classes = Counter(evidence.passes(each) for each in verdicts if each.value is not None)
     facts = {"metric": metric, "labels": plural("{n:,} label", "{n:,} labels", figures.n)}
     kappa = figures.kappa or 0.0
     is_enough = limits.is_enough([classes[True], classes[False]])
@@ -128,8 +124,8 @@ def _assess(
     advice = {"trusted": [], "distrusted": [_IMPROVE], "uncalibrated": [_LABEL]}[state]
     if agreement.no_majority:
         ties = plural(
-            "People tied on {n:,} more output, which is left out.",
-            "People tied on {n:,} more outputs, which are left out.",
+            "People tied on {n:,} output, whose earlier label stands.",
+            "People tied on {n:,} outputs, whose earlier labels stand.",
             agreement.no_majority,
         )
         note = joined(" ", [note, ties])

@@ -120,7 +120,7 @@ def test_disagreements_are_read_corrected_and_sampled_again(page, workspace, ser
         page.click(f"[name=label][value={'pass' if is_right(reply) else 'fail'}]")
     page.goto(str(site.join("/judges")))
     assert page.inner_text("[data-ties]") == "1"
-    assert "People tied on 1 more output" in team.status["note"]
+    assert "People tied on 1 output" in team.status["note"]
 
     page.goto(str(site.join("/label")))
     click(page, "Draw a spot check")

@@ -230,3 +230,19 @@ def test_the_gate_is_inconclusive_on_a_distrusted_judge_and_reports_mark_every_s
     shown = workspace.cli("report")
     assert "kappa of 0.00" in shown.stdout + shown.stderr
     assert "and 50.0% (" in shown.stdout
+
+
+@pytest.mark.parametrize(("slips", "state"), [(4, "trusted"), (5, "distrusted")])
+@pytest.mark.parametrize("disputed", ["answer 0", "answer 5", "answer 19"])
+def test_a_tie_changes_no_judges_trust(team, slips, state, disputed):
+    team.models["big"] = lambda q: "fail" if int(q.reply.split()[-1]) < slips else fair(q)
+    team.run_and_label(replies(11, 11))
+    before = team.status
+
+    team.label(
+        lambda reply: is_right(reply) != reply.endswith(disputed), "b", which="second_opinion"
+    )
+
+    assert "tied on 1" in team.status["note"]
+    assert (team.status["state"], team.status["kappa"]) == (state, before["kappa"])
+    assert before["state"] == state
