@@ -14,9 +14,12 @@ create macro local_week(moment) as date_trunc('week', local_day(moment))::date;
 -- The strictest of a group's tiers.
 create macro strictest(tier) as arg_min(tier, list_position(['red_line', 'core', 'standard'], tier));
 
+-- Whether a text is only white space, or JSON that holds no value, such as [] or null.
+create macro says_nothing(text) as regexp_full_match(text, '(?:[\s\pZ\p{Cf}\[\]{},"]|null)*');
+
 -- Whether an agent neither said nor did anything. Text that was not recorded is not blank.
 create macro is_blank(trajectory) as
-    coalesce(regexp_full_match(trajectory ->> 'text', '[\s\pZ\p{Cf}]*'), false)
+    coalesce(says_nothing(trajectory ->> 'text'), false)
     and len(
         (trajectory -> '$.tool_calls[*]') || (trajectory -> '$.messages[*].tool_calls[*]')
         || (trajectory -> '$.contexts[*]') || (trajectory -> '$.images[*]') || (trajectory -> '$.files.*')

@@ -7,7 +7,7 @@ select
     case
         when status = 'crashed' then false
         when status != 'ok' then null
-        when regexp_matches(output, '[\pL\pN]') then true
+        when regexp_matches(output, '[\pL\pN]') and not says_nothing(output) then true
         else not is_blank(trajectory)
     end as answered
 from {{ source('outputs') }}

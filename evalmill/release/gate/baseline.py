@@ -15,7 +15,7 @@ from evalmill.evaluation.runs.run import OnProgress, find_run
 from evalmill.evaluation.runs.selection import Selection
 from evalmill.llm.limits import BudgetSpent
 from evalmill.project import Project
-from evalmill.release.gate.checks.allowances import too_few_answers
+from evalmill.release.gate.checks.allowances import too_few_answers, unchecked_red_lines
 from evalmill.release.gate.checks.sequential import add_baseline_trials
 from evalmill.release.gate.scores import read_scores
 from evalmill.release.gate.sides import Side
@@ -96,8 +96,9 @@ def promote(
             side.extend(trials) if trials else add_baseline_trials(side, project.settings.gate)
         except BudgetSpent as spent:
             note = msg("No more trials could be added. {cause}", cause=spent.cause)
-        if side.extra_runs:
-            _require_trust(side.results)
+        # One trial that crashes may be bad luck, so this waits for the others.
+        if (unchecked := list(unchecked_red_lines(side.scores))) or side.extra_runs:
+            _require_trust(side.results, *unchecked)
         baseline = Baseline(run["agent"], run["run_split"], run["run_id"], datetime.now(UTC))
         with project.store.lock("baselines"):
             find_run(project, run["run_id"])  # It may have been pruned meanwhile.
@@ -112,9 +113,9 @@ def can_rerun(project: Project, run: Row) -> bool:
     return is_there and identify(project, run["agent"]).hash == run["agent_hash"]
 
 
-def _require_trust(results: Results) -> None:
+def _require_trust(results: Results, *known: str) -> None:
     assert results.project
-    doubts = summarize(results, listed=0).doubts
+    doubts = [*summarize(results, listed=0).doubts, *known]
     scores, settings = read_scores(results.database), results.project.settings.gate
     if cause := too_few_answers(msg("It"), scores, settings):
         doubts.append(cause)

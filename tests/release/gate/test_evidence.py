@@ -114,6 +114,8 @@ def test_a_run_that_crashed_is_no_baseline_however_it_is_named(workspace, team):
         ("red_line", [CRASH, "Hello"] * 10, "dev"),
         ("standard", [""] * 20, "dev"),
         ("standard", [" \n\u3000"] * 20, "test"),
+        ("standard", ["[]", "{}", "null", '""', "[{}]"] * 4, "dev"),
+        ("standard", ["[]", "null"] * 10, "test"),
     ],
 )
 def test_an_agent_that_stops_answering_is_blocked(workspace, team, tier, outputs, split):
@@ -125,6 +127,20 @@ def test_an_agent_that_stops_answering_is_blocked(workspace, team, tier, outputs
         result = workspace.json("gate", old, candidate, exit_code=1)
         assert findings(result)["drop"]["metric"] == "(answered)"
         assert bool(result["cases"]) == (split == "dev")
+
+
+@pytest.mark.parametrize(
+    "lost", [CRASH, Output(status="missing_mock", error="No mock answers refund.")]
+)
+def test_no_baseline_is_made_of_an_agent_that_a_red_line_cannot_check(workspace, team, lost):
+    workspace.configure(metrics={"clean": NO_SECRET | {"tier": "red_line"}})
+    run_id = team.run([lost, *["Hello"] * 39])
+
+    refused = workspace.cli("baseline", "promote", run_id)
+
+    assert (refused.exit_code, workspace.json("baseline", "show")) == (3, [])
+    assert "clean has no score on 1 case (case-0)" in refused.stderr
+    assert "unchecked_red_line" in findings(workspace.json("gate", run_id, run_id, exit_code=3))
 
 
 def test_a_tool_call_is_an_answer(workspace, team):

@@ -39,6 +39,20 @@ def too_few_answers(who: str, scores: RunScores, settings: GateSettings) -> str 
     )
 
 
+def unchecked_red_lines(scores: RunScores) -> Iterator[str]:
+    """Yield the cases that a red line never got to check, which no gate would pass."""
+    never_answered = scores.answers.passes == 0 if scores.answers else False
+    for name, metric in scores.metrics.items():
+        is_unchecked = metric.is_red_line & ~metric.scored & (never_answered | (metric.errors > 0))
+        if cases := list(compress(scores.cases, is_unchecked)):
+            yield msg(
+                "The red line {metric} has no score on {cases}, so no gate could pass this agent. "
+                "`evalmill report` shows its crashes and errors.",
+                metric=name,
+                cases=case_list(cases),
+            )
+
+
 def _about_answers(account: EvidenceAccount) -> Iterator[GateFinding]:
     if cause := too_few_answers(msg("The baseline"), account.baseline, account.settings):
         fix = msg("Promote a run of an agent that works.")
