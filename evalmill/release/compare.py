@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from evalmill.core.errors import EvalmillError
 from evalmill.core.i18n import joined, msg, plural
+from evalmill.core.wording import percent
 from evalmill.evaluation.runs.run import OnProgress
 from evalmill.evaluation.runs.selection import UNFILTERED, Selection
 from evalmill.project import Project
@@ -46,12 +47,20 @@ class ComparedVersion:
     conclusions: dict[str, str]
     """A coding agent's last reply in each case's first trial, but not on the test split."""
 
+    def __repr__(self) -> str:
+        means = ", ".join(f"{name} {percent(each.mean)}" for name, each in self.metrics.items())
+        return " ".join([f"{self.label}: {means}.", *self.doubts])
+
 
 @dataclass(frozen=True)
 class SideBySide:
     versions: list[ComparedVersion]
     common_cases: int
     warnings: list[str]
+
+    def __repr__(self) -> str:
+        lines = (f"  {version!r}" for version in self.versions)
+        return "\n".join([f"Cases in common: {self.common_cases:,}", *lines, *self.warnings])
 
 
 def compare(

@@ -35,6 +35,24 @@ def test_a_function_is_evaluated_with_no_project(workspace):
     assert evalmill.query("select agent from runs")["agent"].tolist() == ["echo"]
 
 
+def test_a_gate_and_a_comparison_print_as_a_few_lines(workspace):
+    def refuses(messages):
+        return "No."
+
+    given = {"cases": [{"input": f"{n}.", "reference": f"{n}."} for n in range(20)]}
+
+    gated = str(evalmill.gate(echo, refuses, metrics=METRICS, **given)).splitlines()
+    compared = str(evalmill.compare(echo, refuses, metrics=METRICS, **given)).splitlines()
+
+    assert re.fullmatch("block: refuses.* against echo.*", gated[0])
+    assert (gated[1], len(gated)) == ("  mentions: 100.0% → 0.0%, block", 3)
+    assert compared[0] == "Cases in common: 20"
+    assert [line.rpartition(": ")[2] for line in compared[1:3]] == [
+        "mentions 100.0%.",
+        "mentions 0.0%.",
+    ]
+
+
 def test_a_requirement_fails_a_test_with_the_cases_behind_it(workspace):
     result = evalmill.run(echo, cases=CASES, metrics=METRICS)
 

@@ -8,6 +8,7 @@ from typing import Literal, Self
 
 from evalmill.core.i18n import joined, plural
 from evalmill.core.schema import Prose
+from evalmill.core.wording import percent
 from evalmill.project.settings.release import MARGIN
 
 Verdict = Literal["pass", "inconclusive", "block"]
@@ -185,6 +186,15 @@ class GateResult:
     scheduled: bool = False
     evidence: GateEvidence | None = None
     """None if the gate halted before it had scores, or was stored by release 0.1.0."""
+
+    def __repr__(self) -> str:
+        moves = (
+            f"  {name}: {percent(each.baseline)} → {percent(each.candidate)}, {each.verdict}"
+            for name, each in self.metrics.items()
+        )
+        reasons = (each.message for each in self.findings if each.verdict != "pass")
+        headline = f"{self.verdict}: {self.candidate.label} against {self.baseline.label}"
+        return "\n".join([headline, *moves, *reasons])
 
     @property
     def least_certain(self) -> str | None:
