@@ -6,10 +6,10 @@ _TABLES_OF_ASSET = {
     "conversations": "conversations messages tool_calls ingested_files log_steps rejected_lines",
     "conversation_counts": "mining_counts",
     "conversation_scores": "mining_scores",
-    "diagnoses": "diagnoses",
+    "diagnoses": "diagnoses other_spending",
     "failure_kinds": "failure_kinds kind_proposals kind_members kind_sample",
     "mined_candidates": "candidates",
-    "synthesized_cases": "candidates",
+    "synthesized_cases": "candidates other_spending",
     "curated_cases": "curated_cases",
     "review_queue": "review_queue",
     "review_decisions": "review_decisions",
@@ -19,7 +19,7 @@ _TABLES_OF_ASSET = {
     "scored_metrics": "runs scores spending",
     "production_scores": "production_samples",
     "human_labels": "human_labels",
-    "judge_calibration": "judge_calibration",
+    "judge_calibration": "judge_calibration other_spending",
     "regression_report": "gate_results gate_cases baselines",
 }
 

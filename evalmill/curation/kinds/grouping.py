@@ -23,10 +23,11 @@ from evalmill.curation.kinds.catalog import (
 from evalmill.curation.kinds.figures import open_kinds
 from evalmill.evaluation.judges import material
 from evalmill.evaluation.judges.client import JudgeClient
-from evalmill.llm.models import Models, model_settings
+from evalmill.llm.models import model_settings
 from evalmill.llm.pool import run_sync
 from evalmill.llm.settings import BudgetSettings
 from evalmill.project import Project
+from evalmill.project.spending import models_for
 from evalmill.project.unfiltered import unfiltered_database
 from evalmill.storage.sql.database import Row
 from evalmill.storage.tables.curation import DIAGNOSES, KIND_PROPOSALS
@@ -131,7 +132,7 @@ async def _sort(
         by_text[": ".join(filter(None, [row["metric"], row["reason"]]))].append(row)
     texts, catalog = list(by_text)[: size * MOST_REQUESTS], load_catalog(project)
     known = len(catalog.kinds)
-    async with Models(project, budget) as models:
+    async with models_for("mining", project, budget) as models:
         # A cached reply would outlive the erasure of the conversations behind it.
         with closing(JudgeClient(project, models, fresh=True)) as client:
             for start in range(0, len(texts), size):

@@ -19,13 +19,14 @@ from evalmill.dataset.visibility import hidden_ids, open_database
 from evalmill.evaluation.agents.identity import system_prompt, tools_of
 from evalmill.evaluation.judges.client import JudgeClient, TooLong
 from evalmill.evaluation.scoring.registry import configured_metrics
-from evalmill.llm.models import Models, model_settings
+from evalmill.llm.models import model_settings
 from evalmill.llm.pool import each, run_sync
 from evalmill.llm.prompt_cache import Breakpoint
 from evalmill.logs.conversation import Conversation
 from evalmill.logs.stored import load_conversations, stored_digests
 from evalmill.project import Project
 from evalmill.project.settings.curation import DiagnosisSettings
+from evalmill.project.spending import models_for
 from evalmill.project.unfiltered import unfiltered_database
 from evalmill.storage.tables.curation import DIAGNOSES
 
@@ -138,7 +139,9 @@ def _read(project: Project, settings: DiagnosisSettings, model: str, ids: list[s
         readings.diagnoses.append(replace(found, digest=digests[id_], model=model, read_at=now))
 
     async def read_all() -> None:
-        async with Models(project, settings.budget or project.settings.budget) as models:
+        async with models_for(
+            "mining", project, settings.budget or project.settings.budget
+        ) as models:
             with closing(JudgeClient(project, models)) as client:
                 try:
                     concurrency = project.settings.concurrency

@@ -14,9 +14,9 @@ from evalmill.evaluation.agents.kinds import build_agent
 from evalmill.evaluation.agents.trial import run_trial
 from evalmill.evaluation.runs.plan import new_run_id
 from evalmill.evaluation.scoring.scorer import Scorer
-from evalmill.llm.models import Models
 from evalmill.llm.pool import run_sync
 from evalmill.project import Project
+from evalmill.project.spending import models_for
 
 Result = Literal["passes", "fails", "unscored"]
 
@@ -54,7 +54,7 @@ def current_agent(project: Project) -> str | None:
 
 async def _try(project: Project, case: Case, source: str | Output) -> TryResult:
     agent = source if isinstance(source, str) else None
-    async with Models(project) as models, AsyncExitStack() as stack:
+    async with models_for("review", project) as models, AsyncExitStack() as stack:
         identity = identify(project, agent) if agent else None
         scorer = stack.enter_context(closing(Scorer(project, models, identity)))
         scorer.check(case)

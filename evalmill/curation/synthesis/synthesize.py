@@ -19,9 +19,9 @@ from evalmill.dataset.health import coverage
 from evalmill.dataset.similarity import group_near_duplicates
 from evalmill.dataset.splits import families
 from evalmill.evaluation.scoring.applicability import load_scorable_dataset
-from evalmill.llm.models import Models
 from evalmill.llm.pool import each, run_sync
 from evalmill.project import Project
+from evalmill.project.spending import models_for
 
 _ROUNDS = 3
 _NEAR_DUPLICATE = "a near-duplicate"
@@ -113,7 +113,7 @@ class _Batch:
 
     async def write(self, name: str, count: int) -> None:
         settings, report = self._project.settings, self.report
-        async with Models(self._project, settings.budget) as models:
+        async with models_for("synthesis", self._project, settings.budget) as models:
             model = models[name]
 
             async def attempt(brief: Brief) -> tuple[Case, str] | None:

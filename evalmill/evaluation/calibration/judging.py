@@ -110,7 +110,7 @@ def for_each_item(
     """Return the results of some work with a metric's scorer, and what its requests cost."""
 
     async def work_through() -> tuple[list[Result], Usage]:
-        async with scoring(project, [metric]) as scorer:
+        async with scoring("calibration", project, [metric]) as scorer:
             results = await each(items, partial(work, scorer), project.settings.concurrency)
             return results, scorer.spent
 

@@ -24,9 +24,9 @@ from evalmill.evaluation.judges.pairwise import DEFAULT_CRITERION, Pick, Prefere
 from evalmill.evaluation.runs.files import stored_trials
 from evalmill.evaluation.runs.run import find_run
 from evalmill.evaluation.scoring.registry import configured_metrics
-from evalmill.llm.models import Models
 from evalmill.llm.pool import each, run_sync
 from evalmill.project import Project
+from evalmill.project.spending import models_for
 from evalmill.project.unfiltered import unfiltered_database
 
 _SAME_CASES = """
@@ -70,7 +70,7 @@ class RunComparer:
 
     async def judge_runs(self, first: str, second: str) -> list[TrialPair]:
         project = self.project
-        async with Models(project) as models:
+        async with models_for("compare", project) as models:
             with closing(JudgeClient(project, models)) as client:
                 cascade = None
                 if self.light:

@@ -19,6 +19,7 @@ from evalmill.evaluation.scoring.registry import configured_metrics
 from evalmill.evaluation.scoring.stand_ins import in_stand_ins, score_in_stand_ins
 from evalmill.llm.models import Models
 from evalmill.llm.pool import each
+from evalmill.project.spending import Activity, models_for
 
 if TYPE_CHECKING:
     from evalmill.evaluation.agents.identity import Identity
@@ -285,6 +286,7 @@ class Scorer:
 
 @asynccontextmanager
 async def scoring(
+    activity: Activity,
     project: "Project",
     only: Collection[str],
     agent: "Identity | None" = None,
@@ -293,7 +295,7 @@ async def scoring(
     budget: "BudgetSettings | None" = None,
 ) -> AsyncIterator[Scorer]:
     """Yield a scorer with models of its own, for outputs that are scored outside their run."""
-    async with Models(project, budget) as models:
+    async with models_for(activity, project, budget) as models:
         with closing(Scorer(project, models, agent, only, fresh=fresh)) as scorer:
             yield scorer
 

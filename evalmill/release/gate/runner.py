@@ -113,7 +113,8 @@ def _rescore(
     done = Progress(results.run_id, len(trials))
 
     async def score_all() -> list[list[Row]]:
-        async with scoring(project, metrics, agent_of(project, results), budget=budget) as scorer:
+        agent = agent_of(project, results)
+        async with scoring("gate", project, metrics, agent, budget=budget) as scorer:
 
             async def score(trial: ScorableTrial) -> list[Row]:
                 rows = await scorer.score(trial.case, trial.output)

@@ -130,6 +130,19 @@ SCORES = Table(
     ),
 )
 
+OTHER_SPENDING = Table(
+    "other_spending",
+    "One row per piece of work outside a run that paid for calls, such as a week's diagnoses.",
+    {
+        "activity": "varchar",  # mining, synthesis, review, calibration, gate or compare
+        "started_at": "timestamp",
+        "input_tokens": "bigint",
+        "output_tokens": "bigint",
+        "cost": "double",
+    },
+    mergeable=True,
+)
+
 SPENDING = Table(
     "spending",
     "One row per paid call of a run, even one whose trial was cut short.",

@@ -14,6 +14,9 @@ from evalmill.evaluation.runs.rescore import record_run
 from evalmill.release.gate.gate import gate
 from evalmill.release.reports.turns import show_turn_that_broke
 from evalmill.storage.tables.runs import OUTPUTS, RUN_CASES, RUNS, SCORES, SPENDING
+from tests.support.logs import failed_chat, load
+from tests.support.server import completion
+from tests.support.team import Team, replies
 
 TURNS = [{"input": "Refund me", "reference": "too late"}, {"input": "Bye"}]
 CASES = [{"id": f"c{n}", "turns": TURNS, "tags": [f"n{n}"]} for n in range(23)]
@@ -127,8 +130,28 @@ def test_a_days_cost_is_that_of_every_run_and_judge(workspace, app):
 
     [day] = workspace.sql("select columns('_cost') from daily_cost")
 
-    assert list(day.values()) == [2, 1, 0.75, 0.25, 4]
+    assert list(day.values()) == [2, 1, 0.75, 0.25, None, None, 4]
     assert '<td class="num strong">4</td>' in app().get("/cost").text
+
+
+def test_a_days_cost_counts_mining_synthesis_and_calibration(workspace, serve, app):
+    price = {"input": 100_000, "output": 0}  # Each request costs 1.
+    team = Team(workspace, serve)
+    team.run_and_label(replies(1, 1))
+    answer = {"chance": 5, "reason": "Fine.", "verdict": "pass", "input": "Is it in stock?"}
+    server = serve(lambda _: completion(answer))
+    load(workspace, [failed_chat("a")], models={"big": server.model("other", price=price)})
+    spent = []
+
+    for command in (["mine"], ["synthesize", "--count", 1], ["calibrate"]):
+        before = len(server.requests)
+        workspace.cli(*command)
+        spent.append(len(server.requests) - before)
+
+    [day] = workspace.sql("select curation_cost, calibration_cost, total_cost from daily_cost")
+    assert all(spent)
+    assert list(day.values()) == [spent[0] + spent[1], spent[2], sum(spent)]
+    assert f'<td class="num strong">{sum(spent)}</td>' in app().get("/cost").text
 
 
 def test_conversations_are_found_by_their_words(workspace, app):

@@ -98,7 +98,8 @@ class Adjudicator:
         self, results: Results, metric: str, trials: dict[str, ScorableTrial]
     ) -> list[Ruling]:
         project = self._project
-        async with scoring(project, [metric], agent_of(project, results), fresh=True) as scorer:
+        agent = agent_of(project, results)
+        async with scoring("gate", project, [metric], agent, fresh=True) as scorer:
 
             async def rule_on(trial: ScorableTrial) -> Ruling:
                 async def fails() -> bool | None:
