@@ -124,7 +124,7 @@ def _work_and_report(
         emit({"error": message, "run_id": display.latest.run_id}, as_json, lambda: None)
         raise typer.Exit(Halt.exit_code if is_halt else _INTERRUPTED_EXIT_CODE) from None
     with open_results(run_id, project) as results:
-        results.database.limit_threads(1)  # Or the report would be the run's peak of memory.
+        results.database.save_memory()  # Or the report would be the run's peak of memory.
         report = summarize(results)
         trials = read_trials(results.database, shown_cases) if shown_cases else []
     emit_report(report, as_json, trials)

@@ -20,16 +20,14 @@ UNKNOWN_TOOL = "unknown_tool"
 
 # A part holds its matter under the name of its type, as Chat Completions has it, or under these.
 _PART_KEYS = frozenset({"text", "image_url", "source", "data", "input", "tool_use_id"})
-_ERROR_TEXT = re.compile(
-    r"""\W{0,3}(?:
-        (?:[\w.]{1,40}\ ){0,2}[\w.]{0,60}(?:error|exception)\ ?[:(\]>]
-        | (?:an\ )?(?:unexpected\ )?(?:error|exception)(?!s?\ (?:rate|count|log|code\ 0))\b
-        | traceback\ \(most | failed\b | failure: | fatal: | (?:unable|failed)\ to\b
-        | (?:http\ )?[45]\d\d\ (?:bad|unauth|forb|not\ |too\ |internal|service|gateway)
-        | [\u4e00-\u9fff]{0,6}(?:错误|失败|异常|出错|超时)(?:[:：，,。！!]|$)
-    )""",
-    re.IGNORECASE | re.VERBOSE,
-)
+# Slow to compile, so `re` does it on first use.
+_ERROR_TEXT = r"""(?ix)\W{0,3}(?:
+    (?:[\w.]{1,40}\ ){0,2}[\w.]{0,60}(?:error|exception)\ ?[:(\]>]
+    | (?:an\ )?(?:unexpected\ )?(?:error|exception)(?!s?\ (?:rate|count|log|code\ 0))\b
+    | traceback\ \(most | failed\b | failure: | fatal: | (?:unable|failed)\ to\b
+    | (?:http\ )?[45]\d\d\ (?:bad|unauth|forb|not\ |too\ |internal|service|gateway)
+    | [\u4e00-\u9fff]{0,6}(?:错误|失败|异常|出错|超时)(?:[:：，,。！!]|$)
+)"""
 _FAILED = ("error", "failed", "failure", "fail")
 
 
@@ -199,7 +197,7 @@ def reads_as_error(text: str) -> bool:
     """Judge a result by how it starts or by its top-level keys, never by a word inside it."""
     result = parsed(text) if text.startswith("{") else text
     if not isinstance(result, dict):
-        return not text.startswith(("[{", '["')) and bool(_ERROR_TEXT.match(text))
+        return not text.startswith(("[{", '["')) and bool(re.match(_ERROR_TEXT, text))
     code = result.get("status_code") or result.get("statusCode") or result.get("status")
     return bool(
         result.get("error")

@@ -10,14 +10,13 @@ HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 
 _UNSPACED = f"{HAN}\u3041-\u3096\u30a1-\u30fa"  # Japanese kana are written without spaces too.
 _LETTERS = rf"[^\W{_UNSPACED}]+"
-_WORD = re.compile(rf"[{_UNSPACED}]|{_LETTERS}(?:(?:'|(?<=\d)[.,](?=\d)){_LETTERS})*")
+# Patterns with these ranges take milliseconds to compile, so `re` does it on first use.
+_WORD = rf"[{_UNSPACED}]|{_LETTERS}(?:(?:'|(?<=\d)[.,](?=\d)){_LETTERS})*"
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _CURLY_QUOTES = re.compile("[‘’“”]")
 
 _CLOSERS = "\"'”’)）\\]」』》*"
-_SENTENCE_END = re.compile(
-    rf"[。！？]+[{_CLOSERS}]*|(?<![.!?])[.!?]++[{_CLOSERS}]*+(?=\s|[{HAN}])|\n"
-)
+_SENTENCE_END = rf"[。！？]+[{_CLOSERS}]*|(?<![.!?])[.!?]++[{_CLOSERS}]*+(?=\s|[{HAN}])|\n"
 _NOT_AN_END = re.compile(r"(?:\b(?:Mrs?|Ms|Dr|Prof|St|vs|e\.g|i\.e|[A-HJ-Z])|^\s*\d{1,2})\.$")
 _LONGEST_ABBREVIATION = 8
 _MOST_QUOTED = 5
@@ -38,14 +37,14 @@ def squeeze(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """Return the lower-cased words. Each Chinese character is one, as are don't and 1,200.50."""
-    return _WORD.findall(normalize(text))
+    return re.findall(_WORD, normalize(text))
 
 
 def sentences(text: str) -> list[str]:
     """Return the sentences as they are written. A line break ends one too."""
     found = []
     start = 0
-    for end in _SENTENCE_END.finditer(text):
+    for end in re.finditer(_SENTENCE_END, text):
         if not _NOT_AN_END.search(text[max(start, end.end() - _LONGEST_ABBREVIATION) : end.end()]):
             found.append(text[start : end.end()].strip())
             start = end.end()

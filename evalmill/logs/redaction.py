@@ -11,8 +11,7 @@ from evalmill.core.jsonio import as_text, digest, dumps
 from evalmill.core.records import mapping
 from evalmill.core.redaction.redactor import Redactor
 from evalmill.logs.conversation import Conversation
-
-ERASED = "(erased)"
+from evalmill.storage.table import ERASED
 
 _SHORTEST_SURE_ID = 6
 

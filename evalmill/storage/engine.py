@@ -12,6 +12,12 @@ from pathlib import Path
 import duckdb
 
 _MOST_IDLE = 3
+# Each thread brings buffers of its own, and the allocator keeps what was freed for the next query.
+_FRUGAL = {
+    "threads": 1,
+    "allocator_flush_threshold": "1MB",
+    "allocator_bulk_deallocation_flush_threshold": "1MB",
+}
 
 _idle: defaultdict[str, deque[duckdb.DuckDBPyConnection]] = defaultdict(
     lambda: deque(maxlen=_MOST_IDLE)
@@ -67,12 +73,17 @@ class ConnectionLease:
 
     def __init__(self, setup: str = "") -> None:
         self._setup = setup
-        try:
-            self._instance: duckdb.DuckDBPyConnection | None = _idle[setup].pop()
-        except IndexError:
-            self._instance = connect()
+        self._resets = ""
+        self._instance: duckdb.DuckDBPyConnection | None = _take_idle(setup)
+        if self._instance is None:
+            self._instance = _take_idle("") or connect()
             self._instance.execute(setup)
         self.connection = self._instance.cursor()
+
+    def save_memory(self) -> None:
+        """Until it is released, take the least memory. Only large queries are slower for it."""
+        self._resets = "".join(f"reset {name};" for name in _FRUGAL)
+        self.connection.execute("".join(f"set {n} = {quote(v)};" for n, v in _FRUGAL.items()))
 
     def release(self, cleanup: str = "") -> None:
         """Close its cursors, and pool the instance once `cleanup` has undone its changes."""
@@ -80,11 +91,18 @@ class ConnectionLease:
         instance, self._instance = self._instance, None
         with suppress(duckdb.Error):  # One that a fatal error has invalidated is dropped.
             if instance:
-                _idle[self._setup].append(instance.execute(f"{cleanup}; select 1"))
+                _idle[self._setup].append(instance.execute(f"{cleanup}; {self._resets} select 1"))
 
     def discard(self) -> None:
         self.connection.close()
         self._instance = None
+
+
+def _take_idle(setup: str) -> duckdb.DuckDBPyConnection | None:
+    try:
+        return _idle[setup].pop()
+    except IndexError:
+        return None
 
 
 def table_names(connection: duckdb.DuckDBPyConnection, query: str) -> set[str]:

@@ -12,6 +12,9 @@ from evalmill.core.i18n import TWIN, twin_of
 from evalmill.core.jsonio import dumps
 from evalmill.storage.engine import quote, select_parquet
 
+ERASED = "(erased)"
+"""What stands in a column that quoted an erased conversation."""
+
 _MAX_ROW_BYTES = 128 * 2**20
 _LEAST_BUFFER_BYTES = 2**20
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _BUSY_SECONDS = 30
 _COMMIT_SECONDS = 0.25
 _SETUP = """
+    pragma synchronous = off;  -- A new file holds nothing that is worth four flushes.
     pragma journal_mode = wal;
     pragma synchronous = normal;
     pragma secure_delete = on;
@@ -46,12 +47,11 @@ class JudgeCache:
             self._database.executescript(_SETUP)
 
     def get(self, key: str) -> str | None:
-        row_id = _row_id(key)
+        if (row_id := _row_id(key)) in self._uncommitted:
+            return self._uncommitted[row_id][0]
         with self._naming_the_file:
             query = "select reply from replies where key = ?"
-            row = (
-                self._uncommitted.get(row_id) or self._database.execute(query, [row_id]).fetchone()
-            )
+            row = self._database.execute(query, [row_id]).fetchone()
         return row[0] if row else None
 
     def put(self, key: str, reply: str, conversation_id: str | None) -> None:

@@ -30,15 +30,15 @@ class RunFiles:
         self.project = project
         self.run_id = run_id
         self._snapshot = project.store.snapshot()
-        self.connection = engine.connect()
-        # Parts are small, and each further thread would bring buffers of its own.
-        self.connection.execute("set threads = 1")
+        self._lease = engine.ConnectionLease()
+        self._lease.save_memory()  # Parts are small.
+        self.connection = self._lease.connection
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.connection.close()
+        self._lease.release("drop table if exists kept")
         self._snapshot.close()
 
     def load(self) -> Run:

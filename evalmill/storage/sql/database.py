@@ -206,10 +206,8 @@ class Database:
         self._is_limited = True
         self._connection.execute(f"set memory_limit = {engine.quote(size)}")
 
-    def limit_threads(self, count: int) -> None:
-        """Each thread brings buffers of its own, and speeds up only large queries."""
-        self._is_limited = True
-        self._connection.execute(f"set threads = {count}")
+    def save_memory(self) -> None:
+        self._lease.save_memory()
 
     def _cursor_for(self, query: str) -> DuckDBPyConnection:
         self._bring_up(self._names_in(query))

@@ -22,10 +22,10 @@ from evalmill.evaluation.agents.identity import tools_of
 from evalmill.llm.limits import TOOLS_ACCOUNT
 from evalmill.llm.reply import read_arguments
 from evalmill.llm.structured import UnreadableReply, parse_reply
-from evalmill.logs.redaction import ERASED
 from evalmill.project import Project
 from evalmill.storage import engine
 from evalmill.storage.damage import saving
+from evalmill.storage.table import ERASED
 from evalmill.storage.tables.runs import SIMULATED_RESULTS
 
 _MOST_EXAMPLES = 3
