@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from evalmill.core.chat import Call, Message, calls_in, new_message, text_of
 from evalmill.core.jsonio import parsed
 from evalmill.core.messages.replies import finish_of, read_reply_message
+from evalmill.core.messages.usage import read_usage
 from evalmill.llm.prompt_cache import CacheMark
-from evalmill.llm.reply import Reply, read_usage
+from evalmill.llm.reply import Reply
 from evalmill.llm.settings import ModelSettings
 from evalmill.llm.structured import Json, strict
 from evalmill.llm.well_formed import well_formed

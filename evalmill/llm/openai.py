@@ -7,8 +7,9 @@ from urllib.parse import quote
 from evalmill.core.chat import Message, Usage, is_parts, new_message, reads_as_error, text_of
 from evalmill.core.jsonio import parsed
 from evalmill.core.messages.replies import are_items, finish_of, read_reply_message
+from evalmill.core.messages.usage import read_usage
 from evalmill.llm.prompt_cache import CacheMark
-from evalmill.llm.reply import Reply, read_usage
+from evalmill.llm.reply import Reply
 from evalmill.llm.settings import ModelSettings
 from evalmill.llm.structured import Json, strict
 from evalmill.llm.well_formed import well_formed

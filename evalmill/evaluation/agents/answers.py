@@ -21,11 +21,12 @@ from evalmill.core.errors import Outage
 from evalmill.core.files.values import as_list
 from evalmill.core.i18n import msg
 from evalmill.core.messages.replies import ReplyDraft, are_items, read_items
+from evalmill.core.messages.usage import read_usage
 from evalmill.core.output import Output
 from evalmill.evaluation.agents.base import AgentSession, Crash
 from evalmill.evaluation.agents.guest.tools import Json, as_text
 from evalmill.evaluation.agents.tools.chain import ToolChain
-from evalmill.llm.reply import read_arguments, read_usage
+from evalmill.llm.reply import read_arguments
 from evalmill.project import Project
 
 _TEXT_KEYS = ("output", "content")

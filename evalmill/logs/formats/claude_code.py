@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from evalmill.core.jsonio import as_text, digest
+from evalmill.core.messages.usage import find_usage
 from evalmill.core.records import Record, as_id, as_time, mapping
 from evalmill.logs.conversation import Step
-from evalmill.logs.formats import facts
 
 _BOOKKEEPING = ("summary", "file-history-snapshot", "queue-operation", "pr-link")
 
@@ -65,6 +65,6 @@ def read_claude_code(line: Record) -> Iterator[Step]:
         delegated=is_subagent,
         model=None if is_subagent else as_id(message.get("model")),
         version=as_id(line.get("version")),
-        usage=facts.read_usage(message.get("usage"), cache_is_apart=True),
+        usage=find_usage(message.get("usage"), cache_is_apart=True),
         metadata={name: line[name] for name in ("cwd", "gitBranch") if line.get(name)},
     )

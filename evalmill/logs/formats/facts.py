@@ -1,12 +1,12 @@
 """The thread, version, feedback and token counts of a record, under the names that logs use."""
 
 import re
-from contextlib import suppress
 from typing import Any
 
 from evalmill.core.chat import Usage
 from evalmill.core.jsonio import as_text
-from evalmill.core.records import Record, as_id, first, flattened, mapping
+from evalmill.core.messages.usage import find_usage
+from evalmill.core.records import Record, as_id, first, mapping
 from evalmill.core.text import normalize
 from evalmill.logs.conversation import Facts
 
@@ -42,12 +42,6 @@ _FROM_A_USER = re.compile(
     "user|feedback|rating|thumb|satisf|csat|stars|like|vote|用户|反馈|满意|点赞", re.IGNORECASE
 )
 
-_INPUT = ("input_tokens", "prompt_tokens", "inputTokens", "promptTokens", "prompt", "input")
-_OUTPUT = (
-    *("output_tokens", "completion_tokens", "outputTokens", "completionTokens"),
-    *("completion", "output"),
-)
-
 
 def read_facts(facts: Facts, fields: Record) -> None:
     """Fill in the facts that these fields state."""
@@ -80,33 +74,7 @@ def error_in(body: Record) -> str:
 
 def usage_of(response: Record) -> Usage | None:
     counts = mapping(response.get("usage"))
-    return read_usage(counts, cache_is_apart="cache_read_input_tokens" in counts)
-
-
-def read_usage(counts: Any, *, cache_is_apart: bool = False) -> Usage | None:
-    """Return counts whose input includes the cached tokens, as only some formats' does."""
-    flat = {}
-    for name, count in flattened(mapping(counts)).items():
-        with suppress(TypeError, ValueError):
-            if 0 <= int(count) < 2**32:
-                flat[name] = int(count)
-    sent, written = first(flat, *_INPUT), first(flat, *_OUTPUT)
-    if sent is None and written is None:
-        return None
-    cache = {name: count for name, count in flat.items() if "cache" in name.lower()}
-    read = max(
-        (n for name, n in cache.items() if re.search("(?i)read|cached|hit", name)), default=0
-    )
-    stored = max(
-        (n for name, n in cache.items() if re.search("(?i)creation|write", name)), default=0
-    )
-    sent, written = sent or 0, written or 0
-    total = first(flat, "total", "total_tokens", "totalTokens")
-    if total is not None:
-        cache_is_apart = total >= sent + written + read + stored
-    if cache_is_apart or read + stored > sent:
-        sent += read + stored
-    return Usage(sent, written, read)
+    return find_usage(counts, cache_is_apart="cache_read_input_tokens" in counts)
 
 
 def _read_feedback(facts: Facts, name: str, value: Any) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from evalmill.core.jsonio import as_text, parsed
 from evalmill.core.messages.reading import read_messages
+from evalmill.core.messages.usage import find_usage
 from evalmill.core.records import (
     Record,
     Unreadable,
@@ -113,7 +114,7 @@ def _read_facts(step: Step, row: Record, metadata: Record) -> None:
     facts.read_facts(step, step.metadata | {"model": row.get("provided_model_name")})
     facts.read_facts(step, row)
     step.metadata |= {name: row[name] for name in kept if row.get(name)}
-    step.usage = facts.read_usage(first(row, "usage_details", "usage"), cache_is_apart=True)
+    step.usage = find_usage(first(row, "usage_details", "usage"), cache_is_apart=True)
 
 
 def _score(row: Record) -> Step:

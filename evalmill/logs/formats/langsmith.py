@@ -5,6 +5,7 @@ from typing import Any
 
 from evalmill.core.chat import Usage
 from evalmill.core.jsonio import as_text
+from evalmill.core.messages.usage import find_usage
 from evalmill.core.records import Record, as_id, as_time, first, listed, mapping
 from evalmill.logs.conversation import Kind, Step
 from evalmill.logs.formats import facts
@@ -49,7 +50,7 @@ def read_langsmith(run: Record) -> Iterator[Step]:
         output=first(run, "outputs"),
         call_id=as_id(extra.get("tool_call_id")),
         error=as_id(first(run, "error", "error_preview")) or ("Error" if has_failed else None),
-        usage=_usage_in(mapping(run.get("outputs"))) or facts.read_usage(run),
+        usage=_usage_in(mapping(run.get("outputs"))) or find_usage(run),
         metadata={k: v for k, v in metadata.items() if not k.startswith(_TRACER_METADATA)},
     )
     facts.read_facts(step, metadata)
@@ -82,7 +83,7 @@ def _feedback(row: Record) -> Step:
 def _usage_in(outputs: Any) -> Usage | None:
     """Return the first token counts in a response, which each provider puts somewhere else."""
     if isinstance(outputs, dict):
-        if usage := facts.read_usage(first(outputs, *_USAGE_KEYS)):
+        if usage := find_usage(first(outputs, *_USAGE_KEYS)):
             return usage
         outputs = list(outputs.values())
     return next(filter(None, map(_usage_in, outputs)), None) if isinstance(outputs, list) else None

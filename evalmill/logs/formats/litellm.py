@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from evalmill.core.jsonio import as_text, digest, parsed
+from evalmill.core.messages.usage import find_usage
 from evalmill.core.records import Record, Unreadable, as_id, as_time, first, mapping
 from evalmill.logs.conversation import Step
 from evalmill.logs.formats import facts
@@ -38,7 +39,7 @@ def read_litellm(record: Record) -> Iterator[Step]:
         ended_at=as_time(record.get("endTime")),
         input=_content(record.get("messages")) or _content(record.get("proxy_server_request")),
         output=_content(record.get("response")),
-        usage=facts.read_usage(mapping(record.get("response")).get("usage") or record),
+        usage=find_usage(mapping(record.get("response")).get("usage") or record),
         metadata=own | {name: record[name] for name in _KEPT if parsed(record.get(name))},
     )
     facts.read_facts(step, own | record)

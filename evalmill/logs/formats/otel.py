@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from evalmill.core.jsonio import as_text
+from evalmill.core.messages.usage import find_usage
 from evalmill.core.records import (
     Record,
     as_id,
@@ -264,7 +265,7 @@ def _read_facts(step: Step, attributes: Record) -> None:
     models = ("gen_ai.response.model", "llm.model_name", "gen_ai.request.model", "ai.model.id")
     step.model = as_id(first(attributes, *models)) or step.model
     counts = _first_of(attributes, ("gen_ai.usage", "llm.token_count", "ai.usage"))
-    step.usage = facts.read_usage(counts)
+    step.usage = find_usage(counts)
     if score := attributes.get("gen_ai.evaluation.name"):
         value = first(attributes, "gen_ai.evaluation.score.value", "gen_ai.evaluation.score.label")
         facts.read_score(step, score, value, attributes.get("gen_ai.evaluation.explanation"), False)
