@@ -34,6 +34,7 @@ def main(data: Path, work: Path, only: list[str], scale: float) -> list[str]:
         try:
             small, big = usual.time(row), large.time(row)
         except Failed as error:
+            print(f"| {row.name} | failed |", flush=True)
             problems.append(f"{row.name} failed with {error}")
             continue
         print(f"| {row.name} | {_cells(small, big)} |", flush=True)

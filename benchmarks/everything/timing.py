@@ -6,7 +6,6 @@ import re
 import shlex
 import shutil
 import signal
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -14,8 +13,9 @@ from contextlib import contextmanager
 from html import unescape
 from pathlib import Path
 from statistics import median_low
+from subprocess import PIPE, Popen
 from tempfile import TemporaryFile
-from urllib.error import HTTPError
+from threading import Timer
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -33,9 +33,17 @@ from evalmill.pipelines.launch import launch
 from evalmill.project import Project
 launch(Project.open(), sys.argv[1], sys.argv[2].format(week=this_week(Project.open())) or None)
 """
+_FILL_INBOX = """\
+from evalmill.logs.inbox import receive
+from evalmill.project import Project
+project = Project.open()
+for batch in open("given/spans.jsonl", "rb"):
+    receive(project, batch)
+"""
 # An installed package has its bytecode.
 _ENVIRONMENT = os.environ | {"EVALMILL_REVIEWER": "reviewer-a", "PYTHONDONTWRITEBYTECODE": ""}
 _PAGE_LOADS = 3
+_LONGEST_SECONDS = 900
 _FORM = "application/x-www-form-urlencoded"
 
 
@@ -63,7 +71,7 @@ class Bench:
         if row.removed:
             shutil.rmtree(self._root / row.removed)
         if row.has_spans:
-            self._send_spans()
+            self._run(sys.executable, "-c", _FILL_INBOX)
         if row.is_unredacted:
             self._run(sys.executable, str(Path(__file__).parents[1] / "old_store.py"))
         for line in row.before:
@@ -82,26 +90,24 @@ class Bench:
     def _run(self, *command: str, typed: str = "", exit_code: int = 0) -> Cost:
         with TemporaryFile("w+") as printed:
             started = time.perf_counter()
-            process = self._start(command, stdin=subprocess.PIPE, stdout=printed, stderr=printed)
-            with process.stdin:
-                process.stdin.write(typed)
-            cost = wait_for_cost(process, started)
+            with _process(
+                command, self._root, stdin=PIPE, stdout=printed, stderr=printed
+            ) as process:
+                with process.stdin:
+                    process.stdin.write(typed)
+                cost = wait_for_cost(process, started)
             if process.returncode != exit_code:
                 printed.seek(0)
                 raise Failed(f"exit code {process.returncode}: {printed.read()[-600:]}")
         return cost
 
-    def _start(self, command: tuple[str, ...], **streams: object) -> subprocess.Popen:
-        return subprocess.Popen(command, cwd=self._root, env=_ENVIRONMENT, text=True, **streams)
-
     @contextmanager
-    def _serving(self) -> Iterator[tuple[subprocess.Popen, str]]:
-        with self._start(_SERVE, stdout=subprocess.PIPE) as process:
-            try:
-                found = next(filter(None, (re.search(r'http://[^"]+', s) for s in process.stdout)))
-                yield process, found[0]
-            finally:
-                process.kill()
+    def _serving(self) -> Iterator[tuple[Popen, str]]:
+        with _process(_SERVE, self._root, stdout=PIPE) as process:
+            addresses = (re.search(r'http://[^"]+', line) for line in process.stdout)
+            if not (found := next(filter(None, addresses), None)):
+                raise Failed("an app that did not start")
+            yield process, found[0]
 
     def _time_page(self, row: Page) -> Cost:
         """A server runs for days, so its first load of a page, with the imports, is left out."""
@@ -127,13 +133,26 @@ class Bench:
             return Cost(wall, cpu, wait_for_cost(server, started).megabytes)
 
 
+@contextmanager
+def _process(command: tuple[str, ...], folder: Path, **streams: object) -> Iterator[Popen]:
+    """One that hangs is killed, which fails its row and lets the others be timed."""
+    with Popen(command, cwd=folder, env=_ENVIRONMENT, text=True, **streams) as process:
+        watchdog = Timer(_LONGEST_SECONDS, process.kill)
+        watchdog.start()
+        try:
+            yield process
+        finally:
+            watchdog.cancel()
+            process.kill()
+
+
 def _copy(source: str, target: str) -> None:
     """No row writes to a log or a Parquet file that is there, so the copy can share them."""
-    is_shared = source.endswith((".parquet", "so-far.jsonl", "today.jsonl"))
+    is_shared = source.endswith((".parquet", "so-far.jsonl", "today.jsonl", "spans.jsonl"))
     (os.link if is_shared else shutil.copy2)(source, target)
 
 
-def _cpu_seconds(process: subprocess.Popen) -> float:
+def _cpu_seconds(process: Popen) -> float:
     times = psutil.Process(process.pid).cpu_times()
     return times.user + times.system
 
@@ -143,8 +162,8 @@ def _fetch(url: str, body: str | None = None, media_type: str = _FORM) -> str:
     try:
         with build_opener(ProxyHandler({})).open(request) as response:
             return response.read().decode()
-    except HTTPError as error:
-        raise Failed(f"status {error.code} from {url}") from None
+    except OSError as error:
+        raise Failed(f"{error} from {url}") from None
 
 
 def _hidden_fields(page: str) -> dict[str, str]:
