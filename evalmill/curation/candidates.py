@@ -1,6 +1,6 @@
 """Cases that were mined, synthesized or reported, and are not in the dataset until approved."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, Self
@@ -13,10 +13,15 @@ from evalmill.dataset.decisions import Decision, decisions_in_force
 from evalmill.dataset.visibility import hidden_ids
 from evalmill.project import Project
 from evalmill.project.unfiltered import unfiltered_database
+from evalmill.storage.sql.database import Row
+from evalmill.storage.tables.curation import CANDIDATES
 
 Status = Literal["pending", "approved", "rejected"]
 
 _LONG_FIELDS = ("case", "logged")
+
+_last_read: dict[Hashable, list["Candidate"]] = {}
+"""One decision asks for the candidates many times, and each holds a whole conversation."""
 
 
 class Proposal(NamedTuple):
@@ -118,9 +123,15 @@ def status_after(decision: Decision | None) -> Status:
 
 def as_proposed(project: Project) -> list[Candidate]:
     """Return the stored candidates, without what reviewers made of them."""
-    with unfiltered_database(project) as database:
-        return [
-            Candidate.of(Proposal(case, row["reason"], tuple(row["logged"])), row["proposed_at"])
-            for row in database.stream("from candidates")
-            for case in [Case.model_validate(row["definition"])]
-        ]
+    version = project.state_dir, *project.store.parts(CANDIDATES).values()
+    if (candidates := _last_read.get(version)) is None:
+        with unfiltered_database(project) as database:
+            candidates = list(map(_from_row, database.stream("from candidates")))
+        _last_read.clear()
+        _last_read[version] = candidates
+    return list(candidates)
+
+
+def _from_row(row: Row) -> Candidate:
+    proposal = Proposal(Case.model_validate(row["definition"]), row["reason"], tuple(row["logged"]))
+    return Candidate.of(proposal, row["proposed_at"])

@@ -242,7 +242,9 @@ def _read(
         return
     from evalmill.curation.mining.reading import read_weeks
 
-    suspects = [each.conversation_id for each in shortlist(project, candidates, *weeks).suspects]
+    def suspects() -> list[str]:
+        return [each.conversation_id for each in shortlist(project, candidates, *weeks).suspects]
+
     readings = read_weeks(project, model, weeks, suspects, more=more)
     verdicts = [each.failed for each in readings.diagnoses if not each.error]
     report.screened, report.cleared = len(verdicts), verdicts.count(False)

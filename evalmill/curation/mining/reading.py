@@ -1,7 +1,7 @@
 """A model reads a random sample of some weeks' conversations, and their likeliest failures."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
@@ -57,11 +57,17 @@ class Readings:
 
 
 def read_weeks(
-    project: Project, model: str, weeks: tuple[date, date], suspects: Sequence[str], *, more: bool
+    project: Project,
+    model: str,
+    weeks: tuple[date, date],
+    suspects: Callable[[], list[str]],
+    *,
+    more: bool,
 ) -> Readings:
     """Bring `diagnoses` up to the numbers in the settings or, with `more`, read further suspects.
 
     The sample is drawn from all conversations, suspects too, so it alone gives unbiased shares.
+    They are slow to find, so they are asked for only while there is room for one.
     """
     settings = project.settings.mining.judge
     assert settings
@@ -77,7 +83,7 @@ def read_weeks(
     others = week_of.keys() - sample
     room = settings.top - (0 if more else len(others & done))
     unflagged = sorted((row for row in rows if not row["flagged"]), key=lambda row: -row["score"])
-    ranked = chain(suspects, (row["conversation_id"] for row in unflagged))
+    ranked = chain(suspects() if room > 0 else (), (row["conversation_id"] for row in unflagged))
     top = [id_ for id_ in dict.fromkeys(ranked) if id_ in others and id_ not in done]
     in_turn = chain.from_iterable(zip_longest(top[: max(room, 0)], sample))
     readings = _read(project, settings, model, [id_ for id_ in in_turn if id_ and id_ not in done])
