@@ -65,7 +65,7 @@ class Mark(NamedTuple):
     user: str | None = None
     """A keyed hash of who asked, if the log names them."""
     expires: bool = False
-    """Whether its id is short enough to come round again, as a counter does."""
+    """Whether its id is a session's, and short enough to come round again as a counter does."""
 
     @property
     def stamp(self) -> float | None:
@@ -119,6 +119,8 @@ class Conversation(Facts):
     ingested_at: datetime | None = None
     names_thread: bool = False
     """Whether its id came from a field such as `session_id`, rather than from `id`."""
+    names_session: bool = False
+    """Whether that field names a session, which ends, and not a thread, which may rest for days."""
     chain: str | None = None
     """If its records name no conversation: a hash of the first exchange, which they all repeat."""
     opening: str | None = None

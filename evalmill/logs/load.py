@@ -138,7 +138,7 @@ class _Loader:
         time = chat.started_at.timestamp() if chat.started_at else None
         may_be_reused = number is None and self._same_id != "append"
         user = self._user_of(chat) if may_be_reused and chat.metadata else None
-        expires = may_be_reused and len(chat.id) <= _LONGEST_REUSED_ID
+        expires = may_be_reused and chat.names_session and len(chat.id) <= _LONGEST_REUSED_ID
         stands_alone = self._same_id == "separate"
         mark = Mark(self._file, chat.line, time, number, stands_alone, False, user, expires)
         for message in chat.messages:

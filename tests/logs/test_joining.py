@@ -247,7 +247,8 @@ def test_an_erasure_in_another_clone_is_found_and_carried_out_here(logs):
 
 def sessions(shape, *chats):
     """Each is the words of session 1, with fields for all of its records."""
-    return [each | fields for texts, fields in chats for each in shape("1", texts)]
+    session = {"chat_id": None, "session_id": "1"}
+    return [each | session | fields for texts, fields in chats for each in shape("1", texts)]
 
 
 MONDAY, NOON, TUESDAY = ({"time": f"2025-03-{at}:00:00"} for at in ("03 09", "03 12", "04 09"))
@@ -278,7 +279,7 @@ def test_another_user_or_a_long_silence_starts_another_conversation(
     [
         (NOON, "unless_contradicted"),
         (TUESDAY | {"user_id": 8}, "append"),
-        (TUESDAY | {"chat_id": "0b9e2f6c-41d7-4c55-9a3e-7d1f08c2ab64"}, "unless_contradicted"),
+        (TUESDAY | {"session_id": "0b9e2f6c-41d7-4c55-9a3e-7d1f08c2ab64"}, "unless_contradicted"),
     ],
 )
 def test_a_pause_or_an_id_that_is_never_reused_keeps_one_conversation(logs, shape, fields, same_id):

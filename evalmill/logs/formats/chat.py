@@ -72,6 +72,8 @@ def read_chat(record: Record, roles: dict[str, str], zone: tzinfo = UTC) -> Conv
     metadata = mapping(request.get("metadata")) | mapping(record.get("metadata"))
     chat = Conversation(id=_id_of(record, request, metadata), messages=[], format="chat")
     chat.names_thread = chat.id != as_id(record.get("id")) or bool(first(record, *facts.THREAD))
+    session = first(record, *facts.SESSION) or first(metadata, *facts.SESSION)
+    chat.names_session = session is not None and _plain_id(session) == chat.id
     error = facts.error_in(response) or facts.error_in(record)
     is_answered = first(record, *NAMES["output"]) is not None
     if messages := _messages_in(request):
@@ -118,8 +120,12 @@ def _id_of(record: Record, request: Record, metadata: Record) -> str:
             or (stored.get("id") if isinstance(stored, dict) else None)
             or first(record, "id")
         )
-    # pandas writes a column of integers with a gap in it as 7.0.
-    return re.sub(r"^(\d+)\.0$", r"\1", as_id(thread) or "")
+    return _plain_id(thread)
+
+
+def _plain_id(value: Any) -> str:
+    """pandas writes a column of integers with a gap in it as 7.0."""
+    return re.sub(r"^(\d+)\.0$", r"\1", as_id(value) or "")
 
 
 def _has_any(record: Record, *names: str) -> bool:

@@ -14,6 +14,7 @@ THREAD = (
     *("conversation_id", "conversationId", "thread_id", "threadId", "session_id", "sessionId"),
     *("chat_id", "chatId", "dialogue_id", "dialog_id", "litellm_session_id"),
 )
+SESSION = ("session_id", "sessionId", "session")
 USER = ("user_id", "userId", "customer_id", "customerId", "end_user", "用户id", "用户ID", "客户id")
 VERSION = ("version", "agent_version", "app_version", "prompt_version", "release", "revision_id")
 RATING = (
