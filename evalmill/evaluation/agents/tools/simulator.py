@@ -1,6 +1,7 @@
 """A model that plays a tool. What it makes up is stored, so that every run gets the same."""
 
 import asyncio
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -30,6 +31,7 @@ from evalmill.storage.tables.runs import SIMULATED_RESULTS
 
 _MOST_EXAMPLES = 3
 _LONGEST_EXAMPLE = 4000
+_ANSWERS_PER_PART = 64
 
 _INSTRUCTIONS = """\
 You play one tool of an assistant, so that the assistant can be tested without real effects.
@@ -155,6 +157,8 @@ class _StoredAnswers:
         self._project = project
         self._answers: dict[str, str] = {}
         self._read: dict[str, str] = {}
+        self._part, self._stamp = "", ""
+        self._rows: list[Json] = []
 
     def get(self, key: str) -> Json | None:
         if key not in self._answers:
@@ -167,10 +171,20 @@ class _StoredAnswers:
         with self._project.store.lock(SIMULATED_RESULTS.name), saving():
             self._catch_up()
             if key not in self._answers:
-                self._project.store.write(SIMULATED_RESULTS, key, [row])
-                self._catch_up()
+                self._store(row)
         answer: Json = orjson.loads(self._answers[key])
         return answer
+
+    def _store(self, row: Json) -> None:
+        """Add to the part last written: a part for each would slow every commit, ever more."""
+        was_edited = self._read.get(self._part) != self._stamp  # By an erasure, say.
+        if was_edited or len(self._rows) == _ANSWERS_PER_PART:
+            self._part, self._rows = os.urandom(8).hex(), []
+        store, rows = self._project.store, [*self._rows, row]
+        store.write(SIMULATED_RESULTS, self._part, rows)
+        self._read = store.parts(SIMULATED_RESULTS)
+        self._rows, self._stamp = rows, self._read[self._part]
+        self._answers[row["call_key"]] = row["answer"]
 
     def _catch_up(self) -> None:
         parts = self._project.store.parts(SIMULATED_RESULTS)

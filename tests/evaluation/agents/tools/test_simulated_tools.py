@@ -9,6 +9,7 @@ import pytest
 
 from evalmill.app.upkeep.editor import LockTimeout
 from evalmill.app.upkeep.pruning import prune
+from evalmill.storage.tables.runs import SIMULATED_RESULTS
 from tests.support.logs import load
 from tests.support.server import Response, completion
 
@@ -56,6 +57,15 @@ def test_all_trials_of_all_agents_get_the_one_marked_result(player, workspace):
     assert workspace.sql("select account, input_tokens from spending") == [
         {"account": "simulated tools", "input_tokens": 10}
     ]
+
+
+def test_many_results_share_few_files_and_are_all_kept(player, workspace):
+    workspace.write_cases(CASE | {"id": f"parcel-{n}", "input": "1 2"} for n in range(40))
+    workspace.json("run", "old")
+    workspace.json("run", "new")
+
+    assert len(player.requests) == len(workspace.sql("from simulated_results")) == 80
+    assert len(workspace.project.store.parts(SIMULATED_RESULTS)) == 2
 
 
 def test_the_model_sees_the_schema_the_examples_and_the_conversation(player, workspace):
