@@ -1,6 +1,9 @@
 """The models of dbt_like_sql, each an asset, built in few steps over one connection."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from operator import call
 
 import dagster as dg
 
@@ -67,6 +70,7 @@ def _build(
     context: dg.AssetExecutionContext, project: ProjectResource
 ) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
     opened, runs = project.open(), pinned_runs(context.instance, context.run.run_id)
+    assets, checks = context.selected_asset_keys, context.selected_asset_check_keys
     # Stored models are brought up to date. Views are tested on the new runs alone.
     with (
         open_database(opened) as every_run,
@@ -76,14 +80,17 @@ def _build(
             # Each mart is then computed once, not once more for every test and model that reads it.
             if runs and model.layer == "marts":
                 new_runs.keep(model.name)
+        tasks: list[Callable[[], dg.MaterializeResult | dg.AssetCheckResult]] = []
         for model in in_build_order():
             database = every_run if model.incremental else new_runs
-            key = dg.AssetKey(model.name)
-            if key in context.selected_asset_keys:
+            if (key := dg.AssetKey(model.name)) in assets:
                 query = f"select {_WITHOUT_TEXT} from {model.name}"
-                yield describe(database, query, opened.redactor, asset_key=key)
-            if dg.AssetCheckKey(key, _CHECK) in context.selected_asset_check_keys:
-                yield _test_columns(database, model)
+                tasks.append(partial(describe, database, query, opened.redactor, asset_key=key))
+            if dg.AssetCheckKey(key, _CHECK) in checks:
+                tasks.append(partial(_test_columns, database, model))
+        # DuckDB builds the next model while Dagster records the last, which takes as long.
+        with ThreadPoolExecutor(1) as builder:
+            yield from builder.map(call, tasks)
 
 
 def _test_columns(database: Database, model: SqlModel) -> dg.AssetCheckResult:

@@ -18,7 +18,6 @@ from evalmill.project import Project
 
 _STORAGE_VARIABLE = "EVALMILL_DAGSTER_STORAGE"
 
-# A worker would write its steps' output to this machine's paths.
 _NO_STEP_OUTPUT = {
     "module": "dagster.core.storage.noop_compute_log_manager",
     "class": "NoOpComputeLogManager",
@@ -33,6 +32,7 @@ def dagster_home(project: Project) -> Path:
         export_storage_url(cluster)
         home /= "cluster"
         settings["storage"] = {"postgres": {"postgres_url": {"env": _STORAGE_VARIABLE}}}
+        # A worker would write its steps' output to this machine's paths.
         settings["compute_logs"] = _NO_STEP_OUTPUT
     if not (path := home / "dagster.yaml").exists():
         write_atomically(path, yaml.safe_dump(settings).encode())
@@ -40,11 +40,16 @@ def dagster_home(project: Project) -> Path:
 
 
 def open_instance(project: Project) -> dg.DagsterInstance:
-    """Open the history, with the project's agents and weeks as its partitions."""
+    """Open the history, with the project's agents and weeks as its partitions.
+
+    What its steps print goes straight to the terminal. To keep a copy, Dagster would start four
+    processes for each job, and the terminal would lose the last second of it.
+    """
+    home, overrides = dagster_home(project), {"compute_logs": _NO_STEP_OUTPUT}
     # Two processes that create Dagster's tables at once would collide.
     with project.store.lock("dagster"):
         with large_imports():  # Its storage, with Alembic.
-            instance = dg.DagsterInstance.from_config(str(dagster_home(project)))
+            instance = dg.DagsterInstance.local_temp(str(home), overrides)
         register_partitions(instance, project)
     return instance
 

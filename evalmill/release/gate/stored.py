@@ -1,6 +1,7 @@
 """Gate results in the store."""
 
 from dataclasses import replace
+from functools import cache
 
 from pydantic import TypeAdapter
 
@@ -43,7 +44,12 @@ def find_results(project: Project, clause: str, *parameters: object) -> list[Gat
         for case in database.stream("from gate_cases order by position"):
             cases[case["gate_id"]].append(case)
     stored = [restore_messages(row["result"]) | {"cases": cases[row["gate_id"]]} for row in rows]
-    return TypeAdapter(list[GateResult]).validate_python(stored)
+    return _results_adapter().validate_python(stored)
+
+
+@cache
+def _results_adapter() -> TypeAdapter[list[GateResult]]:
+    return TypeAdapter(list[GateResult])
 
 
 def since_last_pass(

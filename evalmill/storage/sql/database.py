@@ -32,8 +32,9 @@ Parameters = Sequence[Any] | Mapping[str, Any] | None
 
 _BATCH_ROWS = 256
 _SMALL_ROW_GROUPS = "row_group_size 2048"
+_FEW_PARTS, _SMALL_BYTES = 16, 2**17
 _WORD = re.compile(r"\w+")
-_AFTER_FROM = re.compile(r"\b(?:from|join)\s+(\w+)")
+_AFTER_FROM = re.compile(r"'[^']*'|--.*|/\*(?s:.*?)\*/|\b(?:from|join)\s+(\w+)")
 _DECODERS: dict[str, Callable[[Any], Any]] = {
     "JSON": orjson.loads,
     "TIMESTAMP": lambda moment: moment.replace(tzinfo=UTC),
@@ -46,6 +47,7 @@ class _View(NamedTuple):
     """The names that the query reads."""
     stored: Table | None = None
     """The table whose parts it reads."""
+    in_memory: bool = False
 
 
 class Database:
@@ -198,8 +200,9 @@ class Database:
     def list_everything(self) -> None:
         """Have `show tables` and DuckDB's catalog list every table and model, with its columns."""
         self._bring_up([*tables(), *models()])
-        for name in self._ready.keys() - self._kept:
-            self._connection.execute(f"create or replace view {name} as {self._ready[name].query}")
+        for name, view in self._ready.items():
+            if not view.in_memory:
+                self._connection.execute(f"create or replace view {name} as {view.query}")
 
     def limit_memory(self, size: str) -> None:
         """Spill to disk past a size such as "400MB"."""
@@ -243,14 +246,36 @@ class Database:
             self._forget_readers_of({each for each in read if self._parts(each) != before[each]})
 
     def _set_up(self, name: str) -> None:
-        if name in self._ready or (view := self._view_named(name)) is None:
+        if name in self._ready:
+            self._reuse(name)
+            return
+        if (view := self._view_named(name)) is None:
             return
         for each in view.inputs:
             self._set_up(each)
+        self._create(name, view, in_memory=name in self._kept)
+
+    def _create(self, name: str, view: _View, *, in_memory: bool) -> None:
         # Binding a view as it is made would bind those below it once more at every level.
-        kind = f"table {name}" if name in self._kept else f"view {name} with (defer_binding)"
+        kind = f"table {name}" if in_memory else f"view {name} with (defer_binding)"
         self._connection.execute(f"create {kind} as {view.query}")
-        self._ready[name] = view
+        self._ready[name] = view._replace(in_memory=in_memory)
+
+    def _reuse(self, name: str) -> None:
+        """Load a small table that is read again: planning each scan of its files costs as much."""
+        if (view := self._ready[name]).in_memory:
+            return
+        for each in view.inputs:
+            self._set_up(each)
+        if view.stored and name in tables() and self._is_small(view.stored):
+            self._connection.execute(f"drop view {name}")
+            del self._ready[name]
+            self._create(name, view, in_memory=True)
+
+    def _is_small(self, table: Table) -> bool:
+        paths = self._opened.paths(table, self._under(table)).values() if self._opened else ()
+        sizes = (Path(path).stat().st_size for path in paths)
+        return len(paths) <= _FEW_PARTS and sum(sizes) <= _SMALL_BYTES
 
     def _redefine(self, name: str, definition: Callable[[], _View]) -> None:
         self._defined[name] = definition
@@ -259,13 +284,14 @@ class Database:
 
     def _forget(self, name: str) -> None:
         """Drop a view and all that read it. The next query that reads one sets it up again."""
-        if self._ready.pop(name, None):
+        if name in self._ready:
             self._connection.execute(self._drop(name))
+            del self._ready[name]
             for reader in [each for each, view in self._ready.items() if name in view.inputs]:
                 self._forget(reader)
 
     def _drop(self, name: str) -> str:
-        return f"drop {'table' if name in self._kept else 'view'} {name}"
+        return f"drop {'table' if self._ready[name].in_memory else 'view'} {name}"
 
     def _forget_readers_of(self, changed: Collection[Table]) -> None:
         for name in [name for name, view in self._ready.items() if view.stored in changed]:
