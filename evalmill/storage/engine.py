@@ -1,6 +1,7 @@
 """DuckDB, set up the one way that evalmill uses it."""
 
 import atexit
+import json
 import os
 import tempfile
 from collections import defaultdict, deque
@@ -12,12 +13,16 @@ from pathlib import Path
 import duckdb
 
 _MOST_IDLE = 3
-# Each thread brings buffers of its own, and the allocator keeps what was freed for the next query.
 _FRUGAL = {
-    "threads": 1,
+    # Only the caller's thread runs. Planned for under three, each aggregate starts with 2 MB.
+    "threads": 3,
+    "external_threads": 3,
+    # By default, what a query frees is kept for the next.
     "allocator_flush_threshold": "1MB",
     "allocator_bulk_deallocation_flush_threshold": "1MB",
 }
+# One literal is parsed and bound sooner than an expression for each column.
+_SCHEMA_TYPE = "map(varchar, struct(name varchar, type varchar, default_value varchar))"
 
 _idle: defaultdict[str, deque[duckdb.DuckDBPyConnection]] = defaultdict(
     lambda: deque(maxlen=_MOST_IDLE)
@@ -82,7 +87,7 @@ class ConnectionLease:
 
     def save_memory(self) -> None:
         """Until it is released, take the least memory. Only large queries are slower for it."""
-        self._resets = "".join(f"reset {name};" for name in _FRUGAL)
+        self._resets = "".join(f"reset {name};" for name in reversed(_FRUGAL))
         self.connection.execute("".join(f"set {n} = {quote(v)};" for n, v in _FRUGAL.items()))
 
     def release(self, cleanup: str = "") -> None:
@@ -133,9 +138,6 @@ def select_parquet(paths: Iterable[object], columns: Mapping[str, str] | None = 
     """Return a query of Parquet files. Of the `columns` given, those that a file lacks are null."""
     options = "hive_partitioning = false"
     if columns:  # Unlike `union_by_name`, this opens no file until its rows are wanted.
-        fields = (
-            f"'{name}': {{name: '{name}', type: {quote(kind)}, default_value: null}}"
-            for name, kind in columns.items()
-        )
-        options += f", schema = map {{{', '.join(fields)}}}"
+        fields = {n: {"name": n, "type": t, "default_value": None} for n, t in columns.items()}
+        options += f", schema = {quote(json.dumps(fields))}::json::{_SCHEMA_TYPE}"
     return f"from read_parquet([{', '.join(map(quote, paths))}], {options})"

@@ -142,8 +142,12 @@ def _metrics(results: Results) -> dict[str, MetricSummary]:
     database = results.database
     rows = database.rows(f"select * exclude (run_id) from run_summary order by {_BY_TIER}, metric")
     metrics = {row.pop("metric"): MetricSummary(**row) for row in rows}
-    for row in database.rows("select metric, k, value from pass_hat_k order by k"):
-        metrics[row["metric"]].pass_hat_k[str(row["k"])] = row["value"]
+    if any(metric.scored > metric.cases for metric in metrics.values()):
+        for row in database.rows("select metric, k, value from pass_hat_k order by k"):
+            metrics[row["metric"]].pass_hat_k[str(row["k"])] = row["value"]
+    else:  # With one trial of each case, there is only pass^1, which is the pass rate.
+        for metric in metrics.values():
+            metric.pass_hat_k = {} if metric.pass_rate is None else {"1": metric.pass_rate}
     if any(metric.failures for metric in metrics.values()):
         for row in database.rows("select metric from case_pass_rates where not is_met"):
             metrics[row["metric"]].below_pass_rate += 1
