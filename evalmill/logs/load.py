@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import count, islice
 
 from evalmill.core.files.jsonl import TOO_DEEP
@@ -85,6 +86,11 @@ class _Rows:
         self.last, self.user = (mark.position, role), self.user or mark.user
 
 
+@lru_cache(maxsize=256)  # A user's rows follow each other.
+def _keyed_hash(fingerprint: str, text: str) -> str:
+    return digest([fingerprint, text])[:_MARK_DIGITS]
+
+
 def _as_json(chat: Conversation) -> str:
     messages = [each | {MARK: [*each[MARK]]} if MARK in each else each for each in chat.messages]
     return as_text(replace(chat, messages=messages))
@@ -131,7 +137,7 @@ class _Loader:
 
     def _hash(self, line: LogLine) -> str:
         text = line.raw.decode(errors="replace").strip() or str(line.problem or line.value)
-        return digest([self._redactor.fingerprint, text])[:_MARK_DIGITS]
+        return _keyed_hash(self._redactor.fingerprint, text)
 
     def _mark(self, chat: Conversation, position: str = "") -> Mark:
         number = float(position) if position.replace(".", "", 1).isdecimal() else None
@@ -150,7 +156,7 @@ class _Loader:
         user = as_id(first(chat.metadata, *USER))
         if not user or all(message["role"] != "user" for message in chat.messages):
             return None
-        return digest([self._redactor.fingerprint, user.removesuffix(".0")])[:_MARK_DIGITS]
+        return _keyed_hash(self._redactor.fingerprint, user.removesuffix(".0"))
 
     def _keep_row(self, row: Conversation, position: str) -> None:
         """Rows are gathered, to be redacted together, for as long as their positions go on."""

@@ -95,6 +95,16 @@ def test_the_tools_that_openai_runs_are_calls_with_results(logs):
     ]
 
 
+def test_a_logged_reply_counts_thinking_as_a_live_one_does(logs):
+    usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 45, "cost": "n/a"}
+
+    logs.ingest([logs.chat("a", "Hi", "Hello", usage=usage)])
+
+    assert logs.rows("select input_tokens, output_tokens from conversations") == [
+        {"input_tokens": 10, "output_tokens": 35}
+    ]
+
+
 def litellm(at, messages, answer, **fields):
     times = {"startTime": 1735725600.5 + at, "endTime": 1735725601.5 + at}
     call = {"id": f"chatcmpl-{at}", "call_type": "acompletion", "trace_id": f"made-up-{at}"}

@@ -14,7 +14,7 @@ from string import ascii_lowercase
 from evalmill.core.redaction import vocabulary
 
 _ROUNDS = range(4)
-_VAST = 10**12
+_VAST = 10**7
 _DIGITS = "0123456789"
 _CODE_ALPHABETS = {each: group for group in (_DIGITS, ascii_lowercase) for each in group}
 _BLOCK = 128  # Unicode keeps a script's letters together.
@@ -45,7 +45,7 @@ def permute_code(key: bytes, code: str) -> str:
         if each in _DIGITS:
             alphabets[at] = "0" if each == "0" else _DIGITS[1:]
     number, size = _numbered(code, alphabets), prod(map(len, alphabets))
-    # Among so many that none will be its own stand-in, one pass is enough.
+    # Among so many, hardly any will be its own stand-in, so one pass is enough.
     is_vast = size > _VAST
     return _spelled((_feistel if is_vast else _neighbour)(key, number, size, 1), alphabets)
 

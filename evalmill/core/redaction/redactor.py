@@ -65,7 +65,7 @@ class Redactor:
         key = self._given_key if isinstance(self._given_key, str) else self._given_key()
         return hashlib.sha256(key.encode()).digest()
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         """Tells whether two keys are the same, and nothing else about them."""
         return hashlib.sha256(self._key).hexdigest()

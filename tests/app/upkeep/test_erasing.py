@@ -211,7 +211,7 @@ def test_every_table_says_how_erasing_and_pruning_reach_it():
     """A new table that fails this needs a `conversation_id` or `quotes`, or a place in the list."""
     without_logged_text = {
         *("raw_logs", "ingested_files", "erased_conversations", "production_samples"),
-        *("dataset_versions", "case_arrivals", "runs", "spending", "baselines"),
+        *("dataset_versions", "case_arrivals", "runs", "spending", "other_spending", "baselines"),
         *("judge_calibration", "judge_probes", "kind_sample", "pruned_conversations"),
         "failure_kinds",  # Erasure removes it whole.
     }

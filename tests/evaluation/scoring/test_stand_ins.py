@@ -133,3 +133,13 @@ def test_without_the_key_no_default_answers_what_may_be_the_cases_own_call(shop)
 
     assert [shop.run(metrics, to=to) for to in ("Marlowe", "Okonkwo")] == [False, None]
     assert "redaction.key_env" in shop.output["error"]
+
+
+def test_a_case_of_release_0_1_is_read_in_a_new_store_with_its_key(shop, monkeypatch):
+    monkeypatch.setenv("LOG_KEY", "key")
+    shop.workspace.configure(redaction={"key_env": "LOG_KEY"})
+    stand_in = "jlf@btnhnpm.com"  # That release's, for ann@example.com.
+    origin = {"source": "mined", "conversation_id": "c0"}
+    shop.keep(input=f"I am {stand_in}", origin=origin, metrics={"quiet": forbidding(stand_in)})
+
+    assert [shop.run({}, to=to) for to in ("ann@example.com", "bob@example.com")] == [False, True]

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import orjson
 
@@ -25,6 +25,9 @@ from evalmill.evaluation.agents.stand_ins import NEEDS_THE_KEY
 from evalmill.evaluation.agents.tools.mocks import fitting, is_mocked, pick
 from evalmill.evaluation.agents.tools.simulator import ToolSimulator
 from evalmill.llm.reply import MAX_REPLY_BYTES, read_arguments
+
+if TYPE_CHECKING:
+    from evalmill.core.redaction.stand_ins import StandIns
 
 _MOST_CALLS = 10_000
 _MOST_SIMULATED = 50
@@ -266,12 +269,19 @@ class ToolChain:
 
     def _as_read_by(self, source: AnsweredBy, call: ToolCall) -> ToolCall:
         """A case from logs holds stand-ins, while its agent may know the real values."""
-        stand_ins = source == "mock" and self._case.mocks and self._context.stand_ins.of(self._case)
+        stand_ins = self._stand_ins_for(call) if source == "mock" else None
         return replace(call, arguments=stand_ins.put_in(call.arguments)) if stand_ins else call
+
+    def _stand_ins_for(self, call: ToolCall) -> "StandIns | None":
+        """Finding them takes a scan of the case, which a call that it has recorded does without."""
+        if not (self._case.is_from_logs and self._case.mocks and call.arguments):
+            return None
+        is_recorded = any(mock["arguments"] == call.arguments for mock in self._own_mocks)
+        return None if is_recorded else self._context.stand_ins.of(self._case)
 
     def _may_hold_real_values(self, call: ToolCall) -> bool:
         """Whether only the missing key could tell if one of the case's mocks fits."""
-        stand_ins = self._case.mocks and self._context.stand_ins.of(self._case)
+        stand_ins = self._stand_ins_for(call)
         if not stand_ins or stand_ins.has_key:
             return False
         wanted = [mock["arguments"] for mock in self._own_mocks if is_among(call, [mock["name"]])]
