@@ -32,12 +32,13 @@ class Transfers:
         self._timer: asyncio.Handle | None = None
         self._is_arming = False
         self._sockets = selectors.DefaultSelector()
-        self._loop.add_reader(self._sockets, self._advance)  # type: ignore[arg-type]
+        self._loop.add_reader(self._sockets, self._advance)
 
     async def perform(self, handle: pycurl.Curl) -> str | None:
         """Return why the transfer failed, if it did. Cancelling this stops it."""
         self._multi.add_handle(handle)
-        failure = self._failures[handle] = self._loop.create_future()
+        failure: asyncio.Future[str | None] = self._loop.create_future()
+        self._failures[handle] = failure
         try:
             return await failure
         finally:
@@ -51,7 +52,7 @@ class Transfers:
             failure.cancel()
         self._multi.close()
         self._set_timer(-1)
-        self._loop.remove_reader(self._sockets)  # type: ignore[arg-type]
+        self._loop.remove_reader(self._sockets)
         self._sockets.close()
 
     def _watch(self, wanted: int, socket: int, *_: object) -> None:

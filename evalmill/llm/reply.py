@@ -1,23 +1,21 @@
 """A model's reply, in one form for every API."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
-from evalmill.core.chat import Message, Usage, text_of
+from evalmill.core.chat import NO_USAGE, Message, Usage, text_of
 from evalmill.core.messages.replies import Finish
 
 MAX_REPLY_BYTES = 32 * 2**20
 _BYTES_PER_TOKEN = 4
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(NamedTuple):
     message: Message
     """OpenAI-style, with any reasoning that the API wants back in a tool loop."""
     finish: Finish = "stop"
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage = NO_USAGE
     seconds: float = 0
 
     @property

@@ -1,7 +1,6 @@
 """OpenAI's Responses API, translated from and to OpenAI-style messages. It stores nothing there."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from evalmill.core.chat import Message, new_message, text_of
 from evalmill.core.messages.parts import read_call
@@ -70,7 +69,7 @@ def reply(body: Json) -> Reply:
     # Reasoning that is only an id can't be looked up, since nothing was stored.
     if all(item.get("encrypted_content") or item.get("content") for item in thoughts):
         found.message[_ITEMS] = items
-    return replace(found, finish=finish or "tool_calls")
+    return found._replace(finish=finish or "tool_calls")
 
 
 def _flat(choice: Json) -> Json:

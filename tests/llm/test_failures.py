@@ -1,6 +1,8 @@
+import asyncio
 import shutil
 import ssl
 import subprocess
+import threading
 import time
 from email.utils import formatdate
 
@@ -81,6 +83,33 @@ def test_a_server_that_hangs_is_an_outage(serve, chat):
 
     with pytest.raises(Outage, match=r"did not answer in 0\.05 s"):
         chat(server.model(timeout=0.05, retries=0))
+
+
+def test_a_call_that_times_out_or_is_cancelled_disturbs_no_other(serve, use):
+    released = threading.Event()
+
+    def answer(request):
+        said = request.json["messages"][-1]["content"]
+        if said == "hang":
+            released.wait()
+        return completion(str(len(said)))
+
+    async def act(model):
+        def ask(text, **options):
+            return asyncio.create_task(model.chat([{"role": "user", "content": text}], **options))
+
+        late, dropped = ask("hang", deadline=0.2), ask("hang")
+        # The longest is more than a socket takes in one write.
+        replies = await asyncio.gather(*(ask("x" * size) for size in (1, 100, 8_000_000)))
+        dropped.cancel()
+        failures = await asyncio.gather(late, dropped, return_exceptions=True)
+        released.set()
+        return [reply.text for reply in (*replies, await ask("on"))], list(map(type, failures))
+
+    texts, failures = use(serve(answer).model(), act)
+
+    assert texts == ["1", "100", "8000000", "2"]
+    assert failures == [TimeoutError, asyncio.CancelledError]
 
 
 def test_a_header_cannot_smuggle_in_another(serve, chat):

@@ -39,8 +39,9 @@ def read_usage(counts: dict[str, Any]) -> Usage:
 
 
 def _count(value: Any, otherwise: Any = None) -> int:
-    tokens = int(otherwise or 0) if value is None else int(value)
-    if not 0 <= tokens < _MOST_TOKENS:
+    if value is None and not (value := otherwise):
+        return 0
+    if not 0 <= (tokens := int(value)) < _MOST_TOKENS:
         raise ValueError(f"{tokens} is no count of tokens")
     return tokens
 

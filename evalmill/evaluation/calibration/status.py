@@ -4,15 +4,17 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from evalmill.core.i18n import joined, msg, plural
 from evalmill.core.wording import percent
-from evalmill.evaluation.calibration.evidence import Evidence
-from evalmill.evaluation.calibration.records import Verdict
 from evalmill.project import Project
 from evalmill.project.settings import Settings
 from evalmill.project.settings.judges import CalibrationSettings
+
+if TYPE_CHECKING:
+    from evalmill.evaluation.calibration.evidence import Evidence
+    from evalmill.evaluation.calibration.records import Verdict
 
 State = Literal["uncalibrated", "trusted", "distrusted"]
 
@@ -36,10 +38,14 @@ class JudgeStatus:
 
 
 def judge_status(project: Project, metric: str, judge_version: str) -> JudgeStatus:
+    if not project.reviews_dir.is_dir():
+        return _uncalibrated(metric, _LABEL)
+    from evalmill.evaluation.calibration.evidence import Evidence
+
     return status_from(Evidence.of(project, metric), project.settings, metric, judge_version)
 
 
-def status_from(evidence: Evidence, settings: Settings, metric: str, version: str) -> JudgeStatus:
+def status_from(evidence: "Evidence", settings: Settings, metric: str, version: str) -> JudgeStatus:
     """A version inherits the distrust of any other, until the same labels have cleared it."""
 
     def own_status(version: str) -> JudgeStatus:
@@ -78,13 +84,12 @@ def status_from(evidence: Evidence, settings: Settings, metric: str, version: st
 
 
 def _assess(
-    evidence: Evidence, verdicts: Collection[Verdict], limits: CalibrationSettings, metric: str
+    evidence: "Evidence", verdicts: Collection["Verdict"], limits: CalibrationSettings, metric: str
 ) -> JudgeStatus:
     """Return the status that these verdicts earn by themselves."""
     if not verdicts:
         fix = msg("Score it on the stored labels with `evalmill calibrate`.")
-        note = msg("The judge of {metric} has not been calibrated.", metric=metric)
-        return JudgeStatus("uncalibrated", joined(" ", [note, fix if evidence.labels else _LABEL]))
+        return _uncalibrated(metric, fix if evidence.labels else _LABEL)
     agreement = evidence.agreement(verdicts)
     figures = agreement.judge
     classes = Counter(evidence.passes(each) for each in verdicts if each.value is not None)
@@ -134,8 +139,13 @@ def _assess(
     return JudgeStatus(state, joined(" ", [note, *advice]), figures.n, *kappas, labelled_at)
 
 
+def _uncalibrated(metric: str, fix: str) -> JudgeStatus:
+    note = msg("The judge of {metric} has not been calibrated.", metric=metric)
+    return JudgeStatus("uncalibrated", joined(" ", [note, fix]))
+
+
 def _is_hopeless(
-    evidence: Evidence, verdicts: Collection[Verdict], limits: CalibrationSettings
+    evidence: "Evidence", verdicts: Collection["Verdict"], limits: CalibrationSettings
 ) -> bool:
     """Tell whether the judge errs too often for the kappa required, however labels divide.
 

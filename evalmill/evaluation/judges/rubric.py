@@ -1,7 +1,8 @@
 """A judge that holds a reply against a rubric."""
 
 import builtins
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
+from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
@@ -141,8 +142,7 @@ class RubricJudge(RoutedJudge):
     @property
     def guide(self) -> tuple[str, dict[Label, str]]:
         """The rubric, and what each label means, from best to worst."""
-        own = {self.form.label(written): text for written, text in self.levels.items()}
-        return self.rubric, {label: own.get(label, _LEVELS[label]) for label in self.form.values}
+        return self.rubric, _meanings(self.form, self.levels.items())
 
     @property
     def wording(self) -> object:
@@ -157,17 +157,32 @@ class RubricJudge(RoutedJudge):
 
     @property
     def question(self) -> str:
-        rubric, levels = self.guide
-        meanings = "\n".join(f"{label}: {text}" for label, text in levels.items())
-        parts = [f"Rubric:\n{rubric}", f"Verdicts:\n{meanings}"]
-        parts += map(self._shown, self.examples)
-        return "\n\n".join([*parts, _FORMAT])
+        return _question(self.rubric, self.form, tuple(self.levels.items()), self.examples)
 
-    def _shown(self, example: Example) -> str:
-        texts = {"user": example.input, "reference": example.reference or ""}
-        sections = [*(each for each in texts.items() if each[1]), ("reply", example.output)]
-        verdict = {"reason": example.reason, "verdict": self.form.label(example.verdict)}
-        return f"Example:\n{material.tagged(sections)}\n{dumps(verdict).decode()}"
+
+def _meanings(form: type[Graded], levels: Iterable[tuple[str, str]]) -> dict[Label, str]:
+    own = {form.label(written): text for written, text in levels}
+    return {label: own.get(label, _LEVELS[label]) for label in form.values}
+
+
+@lru_cache(maxsize=64)
+def _question(
+    rubric: str,
+    form: type[Graded],
+    levels: tuple[tuple[str, str], ...],
+    examples: tuple[Example, ...],
+) -> str:
+    meanings = "\n".join(f"{label}: {text}" for label, text in _meanings(form, levels).items())
+    parts = [f"Rubric:\n{rubric}", f"Verdicts:\n{meanings}"]
+    parts += (_shown(example, form) for example in examples)
+    return "\n\n".join([*parts, _FORMAT])
+
+
+def _shown(example: Example, form: type[Graded]) -> str:
+    texts = {"user": example.input, "reference": example.reference or ""}
+    sections = [*(each for each in texts.items() if each[1]), ("reply", example.output)]
+    verdict = {"reason": example.reason, "verdict": form.label(example.verdict)}
+    return f"Example:\n{material.tagged(sections)}\n{dumps(verdict).decode()}"
 
 
 _RUBRIC_FOLLOWS = (

@@ -2,6 +2,7 @@
 
 import os
 from datetime import UTC, datetime
+from itertools import islice
 
 from evalmill.core.case import Case
 from evalmill.core.errors import EvalmillError
@@ -19,6 +20,8 @@ from evalmill.llm.settings import BudgetSettings
 from evalmill.project import Project
 from evalmill.storage.damage import saving
 from evalmill.storage.tables.runs import RUN_CASES
+
+_BATCH_CASES = 32
 
 
 def new_run_id() -> str:
@@ -43,10 +46,12 @@ def plan(
     count = 0
     try:
         with Journal(files) as journal:
-            for case, entry in selection.of(dataset):
-                preflight.check(case)
-                journal.append(RUN_CASES, [case_row(project, files.run_id, case, entry)])
-                count += 1
+            selected = selection.of(dataset)
+            while batch := list(islice(selected, _BATCH_CASES)):
+                for case, _ in batch:
+                    preflight.check(case)
+                journal.append(RUN_CASES, [case_row(project, files.run_id, *one) for one in batch])
+                count += len(batch)
         if not count:
             raise no_cases(selection)
         commit, is_dirty = provenance.git_state(project.root)

@@ -153,11 +153,13 @@ def _metrics(results: Results) -> dict[str, MetricSummary]:
             metrics[row["metric"]].below_pass_rate += 1
     for name, metric in metrics.items():
         if metric.judge_version and metric.scored and results.project:
-            from evalmill.evaluation.calibration.evidence import corrected_rate
             from evalmill.evaluation.calibration.status import judge_status
 
             metric.calibration = judge_status(results.project, name, metric.judge_version)
-            metric.corrected = corrected_rate(results.project, results.run_id, name)
+            if results.project.reviews_dir.is_dir():
+                from evalmill.evaluation.calibration.evidence import corrected_rate
+
+                metric.corrected = corrected_rate(results.project, results.run_id, name)
     return metrics
 
 

@@ -189,7 +189,7 @@ class Channel:
         return cls(host, (reader, writer), tool_calls)
 
     async def call(self, request: Json, timeout: float, tools: ToolChain | None = None) -> Json:
-        """Return the host's answer. Raises `TimeoutError`, `Crash` or `Disturbed`."""
+        """Return the host's answer. Raises `TimeoutError`, `Crash` or `SharedProcessFailure`."""
         number = next(self._ids)
         if self._waiting:
             self._overlapped |= {number, next(iter(self._waiting))}
