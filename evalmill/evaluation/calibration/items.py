@@ -20,20 +20,12 @@ from evalmill.evaluation.judges import material
 from evalmill.evaluation.runs.files import Key, RunFiles
 from evalmill.project import Project
 from evalmill.storage.engine import quote
+from evalmill.storage.sql.database import Row
 from evalmill.storage.sql.hiding import IS_SHOWN
 
 _OF_A_CALL = ("name", "arguments", "result", "is_error")
 _FILING = {"tags", "scenario", "difficulty", "level", "core", "split", "origin"}
-
-_JUDGED = f"""
-    select run_id, case_id, trial
-    from scores join outputs using (run_id, case_id, trial) join runs using (run_id)
-    where metric = $metric and scores.status = 'scored' and outputs.status = 'ok'
-        and {IS_SHOWN} and ({{condition}})
-    qualify row_number() over (partition by case_id, hash(output) order by sequence desc) = 1
-    order by sequence desc, trial, md5(case_id)
-    limit $most
-"""
+_FIRST_RUNS, _RUNS_AT_ONCE = 4, 32
 
 
 @dataclass(frozen=True)
@@ -97,15 +89,24 @@ def _path(project: Project, item_id: str) -> Path:
 
 def judged_outputs(project: Project, metric: str, most: int, where: str = "true") -> list[Item]:
     """Return different replies that a metric has scored, the latest first, with no test case."""
-    for runs in _ever_more_runs(project):
+    query = f"""
+        select run_id, case_id, trial, hash(output) as reply
+        from scores join outputs using (run_id, case_id, trial) join runs using (run_id)
+        where metric = {quote(metric)} and scores.status = 'scored' and outputs.status = 'ok'
+            and {IS_SHOWN} and ({where})
+        qualify row_number() over (partition by case_id, hash(output) order by sequence desc) = 1
+        order by sequence desc, trial, md5(case_id)
+        limit {most}
+    """
+    latest: dict[tuple[str, int], Row] = {}
+    for runs in _newest_runs_first(project):
         with open_database(project, runs=runs) as database:
-            rows = database.rows(
-                _JUDGED.replace("{condition}", where), {"metric": metric, "most": most}
-            )
-        if len(rows) == most:
+            for row in database.stream(query):
+                latest.setdefault((row["case_id"], row["reply"]), row)
+        if len(latest) >= most:
             break
     by_run = defaultdict(list)
-    for row in rows:
+    for row in list(latest.values())[:most]:
         by_run[row["run_id"]].append((row["case_id"], row["trial"]))
     if not by_run:
         cause = msg(
@@ -116,12 +117,13 @@ def judged_outputs(project: Project, metric: str, most: int, where: str = "true"
     return [item for run_id, trials in by_run.items() for item in _load(project, run_id, trials)]
 
 
-def _ever_more_runs(project: Project) -> Iterator[list[str]]:
-    """Yield the newest few, then more, then all, since the newest few are usually enough."""
+def _newest_runs_first(project: Project) -> Iterator[list[str]]:
+    """Yield a few, which are usually enough, and then as many at a time as fit in memory."""
     with open_database(project) as database:
         runs = database.value("select list(run_id order by sequence desc) from runs") or []
-    yield from (runs[:count] for count in (4, 32) if count < len(runs))
-    yield runs
+    yield runs[:_FIRST_RUNS]
+    for start in range(_FIRST_RUNS, len(runs), _RUNS_AT_ONCE):
+        yield runs[start : start + _RUNS_AT_ONCE]
 
 
 def _load(project: Project, run_id: str, trials: list[tuple[str, int]]) -> Iterator[Item]:

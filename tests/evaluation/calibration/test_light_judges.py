@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+from evalmill.evaluation.calibration.items import judged_outputs
 from tests.support.server import completion
 from tests.support.team import fair, is_right
 
@@ -203,6 +204,17 @@ def test_a_judge_that_needs_more_than_its_prompt_is_not_distilled(team, workspac
     team.judge(type="agent_judge")
 
     assert "can't be distilled" in workspace.cli("judge", "export", "helpful", "data.jsonl").stderr
+
+
+def test_replies_are_taken_from_older_runs_too_each_once_and_the_latest_first(team, workspace):
+    for reply in ("oldest", "twice", "c", "twice", "b", "a"):
+        team.run([reply])
+
+    def replies(most):
+        return [item.output.text for item in judged_outputs(workspace.project, "helpful", most)]
+
+    assert replies(9) == ["a", "b", "twice", "c", "oldest"]
+    assert replies(2) == ["a", "b"]
 
 
 def test_an_export_with_nothing_to_teach_is_refused(team, workspace):
