@@ -1,6 +1,7 @@
 """Redacts what was stored before names and addresses were, and all that was made from it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, groupby
 from operator import itemgetter
@@ -31,6 +32,7 @@ from evalmill.evaluation.judges import cache
 from evalmill.project import Project
 from evalmill.storage.catalog import tables
 from evalmill.storage.engine import select_texts
+from evalmill.storage.sql.database import Row
 from evalmill.storage.table import Table
 from evalmill.storage.tables.curation import CANDIDATES
 from evalmill.storage.tables.logs import CONVERSATIONS, REJECTED_LINES
@@ -39,9 +41,10 @@ _PROGRESS = "redacted-again"
 _TEAM = ("reviewer", "rater")
 _CHANGES = Table(
     "redacted_texts",
-    "One row per text that changes.",
-    dict.fromkeys(("text_subject", "text_digest", "new_text"), "varchar"),
+    "One row per stored text that changes.",
+    {"in_file": "integer", "in_row": "bigint", "in_column": "varchar", "new_text": "varchar"},
 )
+_SORT_MEMORY = "1GB"
 _ANY_CASE = "*"
 """The subject of a gate's result or an alert, which may quote any case."""
 
@@ -71,6 +74,7 @@ def redact(project: Project, timeout: LockTimeout, *, dry_run: bool = False) -> 
         seal_journals(project)
         progress = store.read_document(_PROGRESS) or {"done": [], "found": {}}
         with editing(project, dry_run=dry_run) as editor:
+            editor.database.limit_memory(_SORT_MEMORY)
             records = list(review_records(project))
             subjects = _Subjects(editor, records, set(progress["done"]))
             # After a kill, the fields that showed these may hold stand-ins already.
@@ -103,6 +107,13 @@ class _Subjects:
 
     def __init__(self, editor: Editor, records: list[Record], done: set[str]) -> None:
         self._editor, self._records = editor, records
+        self.files = [
+            (table, part, path)
+            for table in tables().values()
+            if _text_columns(table)
+            for part, path in editor.paths(table).items()
+        ]
+        """A text's `in_file` is a position in this list."""
         versions, candidates = editor.stored(CONVERSATIONS), editor.stored(CANDIDATES)
         self._old = f"select conversation_id, batch from {versions} where people_redacted is null"
         self._new = f"select conversation_id from {versions} where people_redacted"
@@ -125,7 +136,7 @@ class _Subjects:
         return next(filter(None, (text_at(record, link) for link in links)), None)
 
     @staticmethod
-    def in_sql(table: Table) -> str:
+    def _in_sql(table: Table) -> str:
         links = ("conversation_id", "candidate_id", "case_id", "batch")
         held = [f"stored.{link}" for link in links if link in table.columns]
         return f"coalesce({', '.join([*held, repr(_ANY_CASE) if table.quotes else 'null'])})"
@@ -133,59 +144,73 @@ class _Subjects:
     def details(self, redactor: Redactor) -> dict[str, set[Detail]]:
         found: dict[str, set[Detail]] = {id_: set() for id_ in self._ids}
         continued = self._editor.values(self._new)
-        stored = ((id_, list(texts.values())) for id_, texts in self.texts(only_old=True))
+        stored = ((id_, list(places)) for id_, places in self.texts(only_old=True))
         written = ((self.of(each), [_without_team(each)]) for each in self._records)
         for id_, texts in chain(stored, (each for each in written if each[0] not in continued)):
             if id_ in found:
                 found[id_] |= redactor.details_in(texts)
         return found | {_ANY_CASE: {each for id_ in self._quoted for each in found[id_]}}
 
-    def texts(self, *, only_old: bool = False) -> Iterator[tuple[str, dict[str, str]]]:
-        """Yield each subject's texts by their digests."""
-        queries = []
-        for table in tables().values():
-            subject = self.in_sql(table)
+    def texts(self, *, only_old: bool = False) -> Iterator[tuple[str, dict[str, list[Row]]]]:
+        """Yield each subject's texts, each with the places where it is stored."""
+        queries, first = [], 0
+        for table, files in groupby(self.files, itemgetter(0)):
+            subject, paths = self._in_sql(table), [path for *_, path in files]
             where = f"{subject} in (from subjects)"
             if only_old:  # A conversation that went on since has stand-ins in its later rows.
                 is_old = f"({subject}, batch) in ({self._old})" if "batch" in table.columns else "0"
                 where += f" and ({subject} not in ({self._new}) or {is_old})"
-            if texts := ", ".join(f'"{name}"::varchar' for name in _text_columns(table)):
-                rows = f"{self._editor.stored(table)} as stored where {where}"
-                queries.append(
-                    f"select {subject} as subject, unnest([{texts}]) as text from {rows}"
-                )
-        found = self._editor.database.stream(f"""
-            select subject, md5(text) as digest, text from ({" union all ".join(queries)})
-            where text <> '' order by subject
-        """)
-        for subject, each in groupby(found, itemgetter("subject")):
-            yield subject, {row["digest"]: row["text"] for row in each}
+            names = _text_columns(table)
+            texts = ", ".join(f'"{name}"::varchar' for name in names)
+            queries.append(f"""
+                select {subject} as subject, unnest([{texts}]) as text,
+                    unnest({names}) as in_column, file_row_number as in_row,
+                    {first} + file_index as in_file
+                {table.select_files(paths)} as stored where {where}
+            """)
+            first += len(paths)
+        query = f"from ({' union all '.join(queries)}) where text <> '' order by subject"
+        rows = self._editor.database.stream(query) if queries else ()
+        for subject, each in groupby(rows, itemgetter("subject")):
+            places = defaultdict(list)
+            for row in each:
+                places[row.pop("text")].append(row)
+            yield subject, places
 
 
 def _edit_tables(
     editor: Editor, subjects: _Subjects, redactor: Redactor, found: Mapping[str, set[Detail]]
 ) -> None:
-    def changes() -> Iterable[dict[str, str]]:
-        for subject, texts in subjects.texts():
-            redacted = redactor.again(list(texts.values()), found[subject])
-            for (digest, old), new in zip(texts.items(), redacted, strict=True):
+    def changes() -> Iterator[Row]:
+        for subject, places in subjects.texts():
+            redacted = redactor.again(list(places), found[subject])
+            for old, new in zip(places, redacted, strict=True):
                 if new != old and (found[subject] or subject != _ANY_CASE):
-                    yield {"text_subject": subject, "text_digest": digest, "new_text": new}
+                    yield from (place | {"new_text": new} for place in places[old])
 
     editor.database.load(_CHANGES, changes())
-    for table in tables().values():
-        lookup = (
-            f"select new_text from {_CHANGES.name} where text_subject = {subjects.in_sql(table)}"
-        )
-        columns = {
-            name: f"""coalesce(
-                ({lookup} and text_digest = md5("{name}"::varchar))::{table.columns[name]}, "{name}"
-            )"""
-            for name in _text_columns(table)
-        }
-        if columns:
-            editor.edit(table, "false", **columns)
+    # Sorted, so that each file reads its own changes and skips the rest.
+    editor.remember("changes", f"from {_CHANGES.name} order by in_file")
+    counted = "select in_file, count(distinct in_row) from changes group by all order by all"
+    for number, rows in editor.database.execute(counted).fetchall():
+        table, part, path = subjects.files[number]
+        editor.rows[table.name] += rows
+        editor.write(table, part, _select_changed(table, path, number))
     editor.forget_cached_models()
+
+
+def _select_changed(table: Table, path: str, number: int) -> str:
+    names = _text_columns(table)
+    new = (f"any_value(new_text) filter (in_column = '{name}') as new_{name}" for name in names)
+    columns = (f'coalesce(new_{name}, "{name}"::varchar) as "{name}"' for name in names)
+    return f"""
+        select stored.* replace ({", ".join(columns)})
+        from (select *, file_row_number as in_row {table.select_files([path])}) as stored
+        left join (
+            select in_row, {", ".join(new)} from changes where in_file = {number} group by in_row
+        ) using (in_row)
+        order by in_row
+    """
 
 
 def _text_columns(table: Table) -> list[str]:
@@ -194,7 +219,7 @@ def _text_columns(table: Table) -> list[str]:
         name
         for name, kind in table.columns.items()
         if kind in ("varchar", "json")
-        and not name.endswith(("_id", "batch", "source", "mark", *_TEAM))
+        and not name.endswith(("_id", "batch", "source", "role", "mark", *_TEAM))
     ]
 
 
