@@ -161,3 +161,21 @@ def test_only_values_that_passed_the_same_rules_are_not_validated_again(workspac
     assert [checked(1), checked(1)] == [(True, False), (True, True)]
     assert [checked(2), checked(2)] == [(False, False), (False, False)]
     assert checked(1, stricter) == (False, False)
+
+
+def test_repeats_of_values_that_passed_are_validated_only_under_a_rule_of_uniqueness(workspace):
+    workspace.configure()
+    store = StoreResource(project=ProjectResource(folder=str(workspace.root)))
+    unique = replace(SCORES, rules=(*SCORES.rules, Rule("value", "unique")))
+
+    def checked(values, table, status="scored"):
+        rows = [{"case_id": "a", "metric": "m", "status": "scored", "value": v} for v in values]
+        workspace.project.store.write(SCORES, "run", [*rows[:-1], rows[-1] | {"status": status}])
+        result = check(store, table)
+        return result.passed, result.metadata["unchanged"].value
+
+    assert checked([0, 1, 1], SCORES) == (True, False)
+    assert checked([0, 0, 1], SCORES) == (True, True)
+    assert checked([0, 0, 1], SCORES, status=None) == (False, False)
+    assert checked([0, 1, None], unique) == (True, False)
+    assert checked([0, 1, 1, None], unique) == (False, False)

@@ -45,6 +45,8 @@ def open_kinds(project: Project) -> Iterator[Database]:
 
 def list_kinds(database: Database) -> list[Row]:
     """Return the rows of `kind_summary`: those that came back, the open ones, and then the rest."""
+    if not database.value("select count(*) from failure_kinds"):  # Spares gathering the evidence.
+        return []
     order = "list_position(['returned', 'open', 'fixed', 'dismissed'], status), rank"
     return database.rows(f"from kind_summary order by {order}")
 

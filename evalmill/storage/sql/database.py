@@ -1,6 +1,7 @@
 """The one way to read the store."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from datetime import UTC
@@ -32,6 +33,7 @@ Parameters = Sequence[Any] | Mapping[str, Any] | None
 
 _BATCH_ROWS = 256
 _SMALL_ROW_GROUPS = "row_group_size 2048"
+_REREADS = 3
 _FEW_PARTS, _SMALL_BYTES = 16, 2**17
 _WORD = re.compile(r"\w+")
 _AFTER_FROM = re.compile(r"'[^']*'|--.*|/\*(?s:.*?)\*/|\b(?:from|join)\s+(\w+)")
@@ -81,6 +83,7 @@ class Database:
         self._narrowed: dict[str, Collection[str]] = {}
         self._kept: set[str] = set()
         self._ready: dict[str, _View] = {}
+        self._rereads: Counter[str] = Counter()
         self._held = ExitStack()
         self._opened: Snapshot | None = None
         self._incremental: IncrementalModels | None = None
@@ -262,12 +265,14 @@ class Database:
         self._ready[name] = view._replace(in_memory=in_memory)
 
     def _reuse(self, name: str) -> None:
-        """Load a small table that is read again: planning each scan of its files costs as much."""
+        """Load a small table that is read often: that costs what planning a few scans does."""
         if (view := self._ready[name]).in_memory:
             return
         for each in view.inputs:
             self._set_up(each)
-        if view.stored and name in tables() and self._is_small(view.stored):
+        self._rereads[name] += 1
+        is_due = name in tables() and self._rereads[name] == _REREADS
+        if is_due and view.stored and self._is_small(view.stored):
             self._connection.execute(f"drop view {name}")
             del self._ready[name]
             self._create(name, view, in_memory=True)
@@ -286,7 +291,7 @@ class Database:
         """Drop a view and all that read it. The next query that reads one sets it up again."""
         if name in self._ready:
             self._connection.execute(self._drop(name))
-            del self._ready[name]
+            del self._ready[name], self._rereads[name]
             for reader in [each for each, view in self._ready.items() if name in view.inputs]:
                 self._forget(reader)
 
@@ -317,14 +322,16 @@ class Database:
             return None
         if self._reads_a_stand_in(model.name):
             return None
-        self._incremental = self._incremental or IncrementalModels(
-            store,
-            self._snapshot(store),
-            self._connection,
-            lambda runs: Database(store, runs=runs, hidden=hidden, timezone=self._timezone),
-            hidden,
-            self._timezone,
-        )
+        if not self._incremental:
+            self._incremental = IncrementalModels(
+                store,
+                self._snapshot(store),
+                self._connection,
+                lambda runs: Database(store, runs=runs, hidden=hidden, timezone=self._timezone),
+                hidden,
+                self._timezone,
+            )
+            self._held.callback(self._incremental.close)
         return _View(self._incremental.select(model), stored=RUNS)
 
     def _reads_a_stand_in(self, name: str) -> bool:

@@ -1,7 +1,7 @@
 """Caches that let a year of small parts read as fast as one file."""
 
 from collections.abc import Callable, Collection
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 
 import orjson
 from duckdb import DuckDBPyConnection
@@ -48,6 +48,12 @@ class IncrementalModels:
         self._macros = macros(timezone)
         self._stamps: dict[str, str] = {}
         self._revisions: dict[str, str] = {}
+        self._held = ExitStack()
+        self._open: tuple[dict[str, str], Source] | None = None
+
+    def close(self) -> None:
+        self._open = None
+        self._held.close()
 
     def select(self, model: SqlModel) -> str:
         """Compute the model for the runs that changed since it was stored, and return its query."""
@@ -80,10 +86,17 @@ class IncrementalModels:
         for start in range(0, len(stale) or 1, _RUNS_AT_ONCE):
             batch, kept = stale[start : start + _RUNS_AT_ONCE], ", ".join(map(quote, done))
             done |= {run: revisions[run] for run in batch}
-            with self._database_of(batch) as changed:
-                rows = f"{query} union all {whole} where run_id in ({kept})" if kept else query
-                whole = store_copy(name, self._store, changed, rows, done)
+            rows = f"{query} union all {whole} where run_id in ({kept})" if kept else query
+            changed = self._source_of({run: stamps[run] for run in batch})
+            whole = store_copy(name, self._store, changed, rows, done)
         return whole
+
+    def _source_of(self, stamps: dict[str, str]) -> Source:
+        """The next model mostly lacks the same runs, and then finds their views set up."""
+        if not self._open or self._open[0] != stamps:
+            self.close()
+            self._open = stamps, self._held.enter_context(self._database_of(stamps))
+        return self._open[1]
 
 
 def with_sequence(revisions: dict[str, str], numbers: dict[str, int]) -> dict[str, str]:

@@ -148,6 +148,32 @@ def test_a_kept_model_follows_a_change_to_its_run(workspace, store_run):
         assert (before, database.value("select mean from run_summary")) == (0.5, 1)
 
 
+def test_a_table_that_is_read_often_follows_a_change_and_a_stand_in(workspace, store_run):
+    store_run("a", [1, 0])
+    project = workspace.project
+    score = {"run_id": "a", "metric": "m", "case_id": "c0", "status": "scored", "value": 1}
+
+    with open_database(project) as database:
+
+        def counts():
+            return {database.value("select count(*) from stg_scores") for _ in range(6)}
+
+        assert counts() == {2}
+        project.store.write(SCORES, "a", [score])
+        assert counts() == {1}
+        database.load(SCORES, [])
+        assert counts() == {0}
+
+
+def test_stored_models_that_are_built_in_turn_follow_a_change_between_them(workspace, store_run):
+    store_run("a", [1, 0])
+
+    with open_database(workspace.project) as database:
+        assert database.value("select mean from run_summary") == 0.5
+        store_run("a", [1, 1])
+        assert database.value("select mean from results_by_split") == 1
+
+
 def test_a_stored_model_is_whole_when_it_is_built_in_batches(workspace, store_run, monkeypatch):
     monkeypatch.setattr("evalmill.storage.sql.materializing._RUNS_AT_ONCE", 2)
     means = {"a": 0, "b": 1, "c": 0.5, "d": 1, "e": 0}
@@ -195,6 +221,7 @@ def test_a_word_that_only_looks_like_a_table_reads_nothing(workspace, store_run)
     assert workspace.sql("select 'scores' as scores from /* scores */ \"RUNS\"") == [
         {"scores": "scores"}
     ]
+    assert workspace.sql("select 'from scores' as text -- join scores") == [{"text": "from scores"}]
     assert "damaged" in workspace.cli("sql", "select (from main.scores)").stderr
 
 
