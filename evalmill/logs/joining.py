@@ -32,17 +32,24 @@ def join(
     `log_of` names the log that a file is of, or None if it may be of any.
     """
     threads = list(map(_Thread, stored))
+    # A whole service may log under one id, such as "default", so no record meets every user's.
+    by_user: dict[str | None, dict[_Thread, None]] = defaultdict(dict)
+    for each in threads:
+        by_user[each.user][each] = None
     for chat in (part for whole in records for part in _parts(whole, threads)):
         record, log = _Record(chat), log_of(chat.source)
-        own = [each for each in threads if not log or log_of(each.chat.source) in (log, None)]
+        near = [*by_user[None], *by_user[record.user]] if record.user else threads
+        own = [each for each in near if not log or log_of(each.chat.source) in (log, None)]
         likeliest = sorted(
             own, key=lambda each: (each.chat.source == chat.source, bool(each.last_read))
         )[::-1]
         start = likeliest[0].rows_before(record) if own else []
-        foreign = [each for each in threads if each not in own] if len(own) < len(threads) else []
+        foreign = [each for each in near if each not in own] if len(own) < len(near) else []
         thread = _taking(record, likeliest, start) or _with_same_words(record, foreign)
         if not thread:
             threads.append(thread := _Thread(replace(chat, messages=start + chat.messages)))
+        by_user[None].pop(thread, None)
+        by_user[thread.user][thread] = None
         if record.positions:
             for each in {*own, thread}:
                 each.note_last_read(record.positions[-1] if each is thread else None)

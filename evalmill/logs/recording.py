@@ -167,6 +167,7 @@ def _join_records(
     held = database.stream("select conversation_id from due where not is_new")
     taken = {row["conversation_id"] for row in held} | ingest.erasures.ids
     for stored, records in _families(database):
+        numbers: dict[str, Iterator[int]] = defaultdict(partial(count, 2))
         for chat in _join_family(stored, records, writer):
             if ingest.erasures.cover(chat):
                 recorded.erased += 1
@@ -175,7 +176,7 @@ def _join_records(
             elif not chat.messages:
                 writer.batch.reject(chat.source, chat.line, _ONLY_FEEDBACK, about=chat.id)
             else:
-                _name(chat, taken, recorded)
+                _name(chat, taken, numbers[logged_id(chat.id)], recorded)
                 writer.add(ConversationVersion.of(chat))
     _drop_joined_records(database, change)
 
@@ -231,10 +232,10 @@ def _families(database: Database) -> Iterator[tuple[list[Conversation], list[Con
             yield stored, records
 
 
-def _name(chat: Conversation, taken: set[str], recorded: Recorded) -> None:
+def _name(chat: Conversation, taken: set[str], numbers: Iterator[int], recorded: Recorded) -> None:
     """Keep its id if that is free, or else number it: 7~2, 7~3."""
     if chat.id in taken:
-        numbered = (f"{logged_id(chat.id)}~{number}" for number in count(2))
+        numbered = (f"{logged_id(chat.id)}~{number}" for number in numbers)
         chat.id = next(each for each in numbered if each not in taken)
         recorded.apart, recorded.first_apart = recorded.apart + 1, recorded.first_apart or chat
     taken.add(chat.id)

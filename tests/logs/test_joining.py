@@ -291,6 +291,17 @@ def test_a_pause_or_an_id_that_is_never_reused_keeps_one_conversation(logs, shap
     assert len(logs.said()) == 1
 
 
+def test_users_who_all_share_an_id_are_parted_in_linear_time(logs, monkeypatch):
+    met, repeats = [], joining._Thread.repeats
+    monkeypatch.setattr(joining._Thread, "repeats", lambda *a: met.append(1) or repeats(*a))
+    turns = [((text,), {"user_id": user}) for text in "ab" for user in range(200)]
+
+    append(logs, sessions(as_turns, *turns))
+
+    assert [len(said) for said in logs.said().values()] == [4] * 200
+    assert 0 < len(met) <= len(turns)
+
+
 def test_the_id_of_whoever_answers_is_no_other_user(logs):
     rows = as_rows("1", ["a", "b", "c", "d"])
 

@@ -136,6 +136,8 @@ def test_a_store_of_release_0_1_keeps_its_stand_ins(logs, monkeypatch, is_old):
     logs.ingest([logs.chat("a", "Hi")])
     if is_old:
         logs.workspace.write(".evalmill/store/format.json", '{"version":1}')
+    logs.workspace.json("store", "compact")
+    logs.workspace.json("store", "repair")
 
     logs.ingest([logs.chat("b", "ann@example.com, 555-010-2002, 4111111111111111")])
 

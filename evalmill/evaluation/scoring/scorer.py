@@ -304,9 +304,10 @@ async def _settled(check: AppliedMetric, sample: Sample) -> Score | None:
     """Return the score of an unfinished turn, if nothing that could follow would change it."""
     if check.definition.judge_version and not check.metric.forbids:
         return None  # It would be paid for, and never count.
-    score = await _measure(check, sample)
+    if (score := await _measure(check, sample)).status != "scored":
+        return None
     metric, sample = in_stand_ins(check.metric, sample)
-    return score if score.status == "scored" and metric.is_settled(sample, score) else None
+    return score if metric.is_settled(sample, score) else None
 
 
 def _strictest_tier(checks: list[AppliedMetric]) -> Tier:

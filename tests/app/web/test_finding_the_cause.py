@@ -13,7 +13,7 @@ from evalmill.dataset.visibility import open_database
 from evalmill.evaluation.runs.rescore import record_run
 from evalmill.release.gate.gate import gate
 from evalmill.release.reports.turns import show_turn_that_broke
-from evalmill.storage.tables.runs import OUTPUTS, RUN_CASES, RUNS, SCORES, SPENDING
+from evalmill.storage.tables.runs import OTHER_SPENDING, OUTPUTS, RUN_CASES, RUNS, SCORES, SPENDING
 from tests.support.logs import failed_chat, load
 from tests.support.server import completion
 from tests.support.team import Team, replies
@@ -152,6 +152,14 @@ def test_a_days_cost_counts_mining_synthesis_and_calibration(workspace, serve, a
     assert all(spent)
     assert list(day.values()) == [spent[0] + spent[1], spent[2], sum(spent)]
     assert f'<td class="num strong">{sum(spent)}</td>' in app().get("/cost").text
+
+
+def test_a_day_with_no_run_shows_what_it_cost(workspace, app):
+    workspace.configure()
+    paid = {"activity": "mining", "started_at": datetime.now(UTC), "cost": 3}
+    workspace.project.store.write(OTHER_SPENDING, "a", [paid])
+
+    assert '<td class="num strong">3</td>' in app().get("/cost").text
 
 
 def test_conversations_are_found_by_their_words(workspace, app):
