@@ -115,12 +115,14 @@ class _RememberingDialect(SQLiteDialect_pysqlite):
 
     def has_table(self, connection: Connection, table_name: str, *args: Any, **kw: Any) -> Any:
         if not self._found.get(key := ("table", table_name)):
-            self._found[key] = super().has_table(connection, table_name, *args, **kw)
+            inspect: Any = super().has_table
+            self._found[key] = inspect(connection, table_name, *args, **kw)
         return self._found[key]
 
     def get_columns(self, connection: Connection, table_name: str, *args: Any, **kw: Any) -> Any:
         if not self._found.get(key := ("columns", table_name)):
-            self._found[key] = super().get_columns(connection, table_name, *args, **kw)
+            inspect: Any = super().get_columns
+            self._found[key] = inspect(connection, table_name, *args, **kw)
         return self._found[key]
 
 
