@@ -126,8 +126,9 @@ class Redactor:
         found = {index: each for index in indexes if (each := found_in(index))}
         echoes = _echoes(texts, [finding for each in found.values() for finding in each])
         for index, text in enumerate(texts if echoes else ()):
-            if heard := [detector for value, detector in echoes.items() if value in text]:
-                found[index] = found_in(index, heard)
+            heard = [value for value in echoes if value in text]
+            if heard and not _are_all_found(heard, text, found.get(index, ())):
+                found[index] = found_in(index, [echoes[value] for value in heard])
         for index, findings in found.items():
             texts[index] = self._with_stand_ins(texts[index], findings)
         return texts
@@ -222,6 +223,12 @@ def _masks(findings: list[Detection]) -> Iterator[str]:
 def _spliced(text: str, findings: list[Detection], replacements: Iterable[str]) -> str:
     pairs = zip(findings, replacements, strict=True)
     return spliced(text, ((each.start, each.end, new) for each, new in pairs))
+
+
+def _are_all_found(values: list[str], text: str, findings: Sequence[Detection]) -> bool:
+    """Then their echoes would add nothing, and each has a pattern that is slow to compile."""
+    plain, found = fold(text).text, "\0".join([each.value for each in findings])
+    return all(plain.count(value) == found.count(value) for value in values)
 
 
 def _echoes(texts: Sequence[str], findings: list[Detection]) -> dict[str, Detector]:

@@ -1,6 +1,5 @@
 """Records that hold a conversation, a request with its response, a turn, or one message."""
 
-import re
 from datetime import UTC, tzinfo
 from typing import Any
 
@@ -125,7 +124,8 @@ def _id_of(record: Record, request: Record, metadata: Record) -> str:
 
 def _plain_id(value: Any) -> str:
     """pandas writes a column of integers with a gap in it as 7.0."""
-    return re.sub(r"^(\d+)\.0$", r"\1", as_id(value) or "")
+    text = as_id(value) or ""
+    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
 
 
 def _has_any(record: Record, *names: str) -> bool:
