@@ -1,7 +1,8 @@
 """How production has scored, sample by sample, and the offline runs that it is set against."""
 
-from collections import defaultdict
-from dataclasses import dataclass, replace
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime
 from math import sqrt
 from statistics import NormalDist
@@ -47,39 +48,42 @@ def production_trend(project: Project) -> dict[str, list[TrendPoint]]:
     """Return each metric's points under its latest definition, the oldest first."""
     series, tiers = defaultdict(list), {}
     with open_database(project) as database:
-        for row in database.rows(_POINTS):
+        for row in database.stream(_POINTS):
             metric = row.pop("metric")
             tiers[metric] = row.pop("tier")
-            series[metric].append(TrendPoint(**row))
+            series[metric].append(row)
     return {
-        metric: _mark_drops(project, metric, tiers[metric], points, len(series))
-        for metric, points in series.items()
+        metric: list(_mark_drops(project, metric, tiers[metric], rows, len(series)))
+        for metric, rows in series.items()
     }
 
 
 def _mark_drops(
-    project: Project, metric: str, tier: str, points: list[TrendPoint], metrics: int
-) -> list[TrendPoint]:
+    project: Project, metric: str, tier: str, rows: list[Row], metrics: int
+) -> Iterator[TrendPoint]:
     tolerance = 0 if tier == "red_line" else project.settings.gate.tolerance(metric, tier)
     z = NormalDist().inv_cdf(1 - FALSE_ALARM_RATE / metrics)
-    reference: list[tuple[float, int]] = []
-    marked, since = [], None
-    for point in points:
-        errors = error_rate(point.errors, point.scored)
-        if point.mean is None or errors > project.settings.max_error_rate:
-            marked.append(point)
+    sizes: deque[int] = deque(maxlen=REFERENCE_SAMPLES)
+    totals: deque[float] = deque(maxlen=REFERENCE_SAMPLES)
+    since = None
+    for row in rows:
+        mean, scored = row["mean"], row["scored"]
+        if mean is None or error_rate(row["errors"], scored) > project.settings.max_error_rate:
+            yield TrendPoint(**row)
             continue
-        size = sum(scored for _, scored in reference)
-        before = sum(mean * scored for mean, scored in reference) / size if size else None
-        if before is not None and before - point.mean > max(
-            tolerance, z * _standard_error(before, size, point.mean, point.scored)
+        size = sum(sizes)
+        before = sum(totals) / size if size else None
+        if (
+            before is not None
+            and before - mean > tolerance
+            and before - mean > z * _standard_error(before, size, mean, scored)
         ):
-            since = since or point.run_id
+            since = since or row["run_id"]
         else:
             since = None
-            reference = [*reference, (point.mean, point.scored)][-REFERENCE_SAMPLES:]
-        marked.append(replace(point, before=before, dropped_since=since))
-    return marked
+            sizes.append(scored)
+            totals.append(mean * scored)
+        yield TrendPoint(**row, before=before, dropped_since=since)
 
 
 def _standard_error(one: float, one_size: int, other: float, other_size: int) -> float:

@@ -71,20 +71,23 @@ def _live_agent(project: Project) -> str | None:
 
 def _scores(visit: Visit) -> list[tuple[str, list[TrendPoint], object]]:
     return [
-        (
-            metric,
-            points,
-            share_chart(_point(visit, metric, each) for each in points),
-        )
-        for metric, points in production_trend(visit.project).items()
+        (metric, samples, share_chart(_points(visit, metric, samples)))
+        for metric, samples in production_trend(visit.project).items()
     ]
 
 
-def _point(visit: Visit, metric: str, sample: TrendPoint) -> ChartPoint:
-    href = link(f"/runs/{sample.run_id}/failures", metric=metric)
-    return ChartPoint(
-        visit.day_of(sample.happened_at), sample.mean, sample.low, sample.high, href=href
-    )
+def _points(visit: Visit, metric: str, samples: list[TrendPoint]) -> list[ChartPoint]:
+    failures = link("failures", metric=metric)
+    return [
+        ChartPoint(
+            visit.day_of(each.happened_at),
+            each.mean,
+            each.low,
+            each.high,
+            href=f"/runs/{each.run_id}/{failures}",
+        )
+        for each in samples
+    ]
 
 
 def _next_step(project: Project) -> tuple[str, str | None]:
