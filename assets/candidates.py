@@ -6,7 +6,6 @@ import dagster as dg
 
 from evalmill.assets.lineage import assets_behind
 from evalmill.assets.partitions import WEEKS
-from evalmill.curation.mining.mine import diagnose, mine, sort_into_kinds
 from evalmill.curation.publishing import record_curated
 from evalmill.curation.review.queue import record_review
 from evalmill.resources.project import ProjectResource
@@ -28,6 +27,8 @@ def diagnoses(
     context: dg.AssetExecutionContext, project: ProjectResource, store: StoreResource
 ) -> dg.MaterializeResult:
     """One row per conversation that a model read: a week's suspects, and its random sample."""
+    from evalmill.curation.mining.mine import diagnose
+
     report = diagnose(project.open(), date.fromisoformat(context.partition_key))
     for warning in report.warnings:
         context.log.warning(warning.partition(":")[0])  # The rest may quote a conversation.
@@ -47,6 +48,8 @@ def diagnoses(
 )
 def failure_kinds(project: ProjectResource, store: StoreResource) -> dg.MaterializeResult:
     """One row per kind of failure, as a model proposed it and people decided in reviews/."""
+    from evalmill.curation.mining.mine import sort_into_kinds
+
     report = sort_into_kinds(project.open())
     return store.describe(
         "select kind_id, status, is_proposed, metric from failure_kinds order by kind_id",
@@ -74,6 +77,8 @@ def mined_candidates(
     context: dg.AssetExecutionContext, project: ProjectResource, store: StoreResource
 ) -> dg.MaterializeResult:
     """One row per candidate case found in the conversations of a week of ingest."""
+    from evalmill.curation.mining.mine import mine
+
     report = mine(project.open(), date.fromisoformat(context.partition_key), read=False)
     query = _CANDIDATES.format(source="mined")
     return store.describe(query, added=report.added, skipped=report.skipped)

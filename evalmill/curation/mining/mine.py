@@ -22,7 +22,7 @@ from evalmill.curation.mining.diagnosis import (
 )
 from evalmill.curation.mining.phrases import ANY_TEXT, says
 from evalmill.curation.mining.ranking import Learning, rank
-from evalmill.curation.mining.signals import describe_finding
+from evalmill.curation.mining.signals import describe_finding, unread_ratings
 from evalmill.curation.replay import candidate_id, origin_of, replay
 from evalmill.curation.review.queue import propose
 from evalmill.dataset.dataset import take_inventory
@@ -35,7 +35,6 @@ from evalmill.project import Project
 from evalmill.project.settings.deployment import monday_of
 from evalmill.project.unfiltered import unfiltered_database
 from evalmill.storage.sql.database import Row
-from evalmill.storage.sql.ephemeral import select_model
 
 _MOST_SUSPECTS = 2000
 _COMPARED_CHARACTERS = 1000
@@ -250,21 +249,6 @@ def _read(
     report.screened, report.cleared = len(verdicts), verdicts.count(False)
     report.tokens = readings.tokens
     report.warnings += readings.warnings
-
-
-def unread_ratings(project: Project) -> list[str]:
-    scale = project.settings.mining.rating_scale
-    read = select_model("conversation_satisfaction", rating_scale=scale)
-    query = f"select count(rating) from conversations anti join ({read}) using (conversation_id)"
-    with unfiltered_database(project) as database:
-        if not database.value(query):
-            return []
-    return [
-        msg(
-            "Ratings were not used: all are 1, which could be thumbs up or one star. Set "
-            "`mining.rating_scale` to the worst and the best, such as [1, 5]."
-        )
-    ]
 
 
 def _weeks_of(candidates: list[Candidate]) -> list[date]:

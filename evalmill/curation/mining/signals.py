@@ -104,3 +104,18 @@ def record_counts(project: Project) -> None:
 @cache
 def _version() -> str:
     return digest(select_model("conversation_counts", phrases=phrases, chosen="true", changing=[]))
+
+
+def unread_ratings(project: Project) -> list[str]:
+    scale = project.settings.mining.rating_scale
+    read = select_model("conversation_satisfaction", rating_scale=scale)
+    query = f"select count(rating) from conversations anti join ({read}) using (conversation_id)"
+    with unfiltered_database(project) as database:
+        if not database.value(query):
+            return []
+    return [
+        msg(
+            "Ratings were not used: all are 1, which could be thumbs up or one star. Set "
+            "`mining.rating_scale` to the worst and the best, such as [1, 5]."
+        )
+    ]

@@ -103,7 +103,7 @@ def compare_satisfaction(
 
 
 def _why_not(project: Project, by: By, file: Path | None) -> str:
-    from evalmill.curation.mining.mine import unread_ratings  # Slow to import.
+    from evalmill.curation.mining.signals import unread_ratings  # Slow to import.
 
     if file:
         return msg("{file} holds no satisfaction.", file=str(file))
