@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalmill.core.redaction.detector import Detector
+from evalmill.core.redaction.pseudonyms import pseudonym
 from evalmill.core.redaction.redactor import Redactor
 from evalmill.core.redaction.search import find
 from evalmill.storage.tables.logs import LOG_STEPS
@@ -127,6 +128,13 @@ def test_no_two_people_share_a_stand_in(shape):
 
     assert len(set(stand_ins)) == len(values)
     assert not any(map(str.__eq__, stand_ins, values))
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"), [("card", "4111 1111 1111 1111"), ("email", "some.one@example.com")]
+)
+def test_a_long_value_gets_a_hash_that_the_key_cannot_undo(kind, value):
+    assert pseudonym(b"key", kind, value) == pseudonym(b"key", kind, value, hashed=True)
 
 
 @pytest.mark.parametrize("is_old", [True, False])

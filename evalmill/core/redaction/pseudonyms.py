@@ -4,6 +4,8 @@ import hashlib
 import re
 from collections.abc import Iterable
 from datetime import date, timedelta
+from itertools import islice
+from math import prod
 
 from evalmill.core.redaction.credentials import SECRET_PREFIX
 from evalmill.core.redaction.permutation import permute_code
@@ -12,7 +14,7 @@ from evalmill.core.redaction.personal_data import digits_of, luhn_remainder
 # What precedes these is a country or area code, which some spellings of a number leave out.
 _SUBSCRIBER_DIGITS = 8
 _ISSUER_DIGITS = 2
-_LONGEST_PERMUTED = 100  # Longer texts are too many for two to meet by chance.
+_TOO_MANY_TO_COLLIDE = 10**12
 _RESIDENT_ID = re.compile(r"\d{6}[ -]?\d{8}[ -]?\d{3}[\dXx]")
 _COMMON_HAN = "安白北春大东方风高光海和红华江金兰林明南平青秋山石天文西小新雪阳英永雨玉云中竹"
 
@@ -20,11 +22,12 @@ _COMMON_HAN = "安白北春大东方风高光海和红华江金兰林明南平�
 def pseudonym(key: bytes, kind: str, value: str, *, hashed: bool = False) -> str:
     """Return a text of the same length, with the same punctuation in the same places.
 
-    `hashed` gives those of release 0.1.0, which two values may share.
+    It is a keyed hash, which the key can't undo. Only a value so short that two might share a hash
+    is permuted instead, unless `hashed` asks for the stand-ins of release 0.1.0.
     """
 
     def exchanged(text: str, identity: str | None = None) -> str:
-        is_drawn = hashed or len(text) > _LONGEST_PERMUTED
+        is_drawn = hashed or _count_hashes(text) >= _TOO_MANY_TO_COLLIDE
         return _scramble(key, text, identity) if is_drawn else _permuted(key, text)
 
     if kind == "email":
@@ -36,7 +39,7 @@ def pseudonym(key: bytes, kind: str, value: str, *, hashed: bool = False) -> str
         return fill_digits(value, area + exchanged(subscriber))
     if kind == "card":
         digits = digits_of(value)
-        body = digits[:_ISSUER_DIGITS] + exchanged(digits[_ISSUER_DIGITS:-1], digits)
+        body = digits[:_ISSUER_DIGITS] + _scramble(key, digits[_ISSUER_DIGITS:-1], digits)
         return fill_digits(value, f"{body}{-luhn_remainder(body + '0') % 10}")
     if kind == "national_id" and _RESIDENT_ID.fullmatch(value):
         return _resident_id(key, value)
@@ -45,6 +48,12 @@ def pseudonym(key: bytes, kind: str, value: str, *, hashed: bool = False) -> str
     # A secret names nobody, and not even the key must give it back.
     kept = prefix[0] if (prefix := re.match(SECRET_PREFIX, value)) else ""
     return kept + _scramble(key, value.removeprefix(kept))
+
+
+def _count_hashes(text: str) -> int:
+    """Return at least how many texts `_scramble` may give for this one."""
+    counted = islice(filter(str.isalnum, text), 20)  # Enough to pass the limit.
+    return prod(9 if each.isdigit() else 26 for each in counted)
 
 
 def _permuted(key: bytes, text: str) -> str:
