@@ -13,6 +13,7 @@ from benchmarks.faults.stages import Bench, Stage, require_exit
 Tally = Counter[str]
 
 _MOST_RESUMPTIONS = 8
+_LENGTHENING = 1.25
 _FAILING_SHARE = 0.2
 _PAGE_BYTES = 4096
 _TMPFS_SIZE = "64m"
@@ -32,6 +33,8 @@ def kills(bench: Bench, stage: Stage, chance: Random, most: int = 5) -> Tally:
         if tally == Tally(sent=1):  # The machine is less busy than when the stage was timed.
             stage.seconds = moment
         _require_sound(bench, stage)
+    if tally["landed"] == most:  # It may be busier, and then no kill would reach the commit.
+        stage.seconds *= _LENGTHENING
     bench.succeed(*stage.arguments)
     _require_undisturbed(bench, stage)
     return tally
