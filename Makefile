@@ -7,7 +7,7 @@ CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda |
 
 export PATH := $(PATH):$(SEAWEED)/bin
 
-.PHONY: demo ui test messages cluster seaweed
+.PHONY: demo ui test lint pytest messages cluster seaweed
 
 demo: .venv/installed
 	$(BIN)/evalmill demo
@@ -16,11 +16,16 @@ ui: .venv/installed
 	cd evalmill-demo && ../$(BIN)/evalmill ui
 
 test: .venv/installed-dev
+	$(MAKE) --no-print-directory --jobs 2 --keep-going lint pytest
+
+lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/deptry evalmill assets pipelines resources
+
+pytest: .venv/installed-dev
 	$(BIN)/python -m compileall -q -x templates evalmill assets pipelines resources
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
@@ -35,7 +40,7 @@ cluster: .venv/installed-dev seaweed
 
 seaweed: $(if $(shell command -v weed || true),,$(SEAWEED)/bin/weed)
 
-$(SEAWEED)/bin/weed: | .venv/installed
+$(SEAWEED)/bin/weed:
 	$(if $(CONDA),,$(error Put SeaweedFS's weed on the PATH, or install micromamba to fetch it))
 	$(CONDA) create --yes --quiet --prefix "$(SEAWEED)" --channel conda-forge seaweedfs
 
@@ -44,6 +49,7 @@ $(SEAWEED)/bin/weed: | .venv/installed
 	$(INSTALL) .
 	touch $@
 
-.venv/installed-dev: .venv/installed
+.venv/installed-dev: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
 	$(INSTALL) ".[dev,dev-frameworks,browser,cluster,mcp]"
-	touch $@
+	touch .venv/installed $@
