@@ -44,7 +44,6 @@ _CHANGES = Table(
     "One row per stored text that changes.",
     {"in_file": "integer", "in_row": "bigint", "in_column": "varchar", "new_text": "varchar"},
 )
-_SORT_MEMORY = "1GB"
 _ANY_CASE = "*"
 """The subject of a gate's result or an alert, which may quote any case."""
 
@@ -74,7 +73,6 @@ def redact(project: Project, timeout: LockTimeout, *, dry_run: bool = False) -> 
         seal_journals(project)
         progress = store.read_document(_PROGRESS) or {"done": [], "found": {}}
         with editing(project, dry_run=dry_run) as editor:
-            editor.database.limit_memory(_SORT_MEMORY)
             records = list(review_records(project))
             subjects = _Subjects(editor, records, set(progress["done"]))
             # After a kill, the fields that showed these may hold stand-ins already.
