@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -14,6 +14,7 @@ from evalmill.core.errors import Untrustworthy
 from evalmill.core.i18n import msg
 from evalmill.core.jsonio import dumps
 from evalmill.core.messages.reasoning import without_reasoning
+from evalmill.core.redaction.folding import fold
 from evalmill.core.text import shorten
 
 Json = dict[str, Any]
@@ -41,7 +42,8 @@ _VERDICT_LINE = re.compile(
 )
 _WORD = re.compile(r"\w+")
 _MARKUP = re.compile(r"""[*`#"'\[\]]""")
-_LOST_IN_QUOTING = re.compile(r"""\\[nt]|[\s"'\\*`]""")
+# An emoji is among them, since its escapes are not undone.
+_LOST_IN_QUOTING = re.compile(r"""\\[nt]|[\s"'\\*`\ufffd\U00010000-\U0010ffff]""")
 
 
 def strict(schema: Json, *, bounds: bool = True) -> Json:
@@ -100,12 +102,12 @@ def parse_reply(text: str, verdict_type: type[Parsed], judged: str = "") -> Pars
 
     What also stands in `judged`, the text that the model was shown, counts as a quotation.
     """
-    verdicts = []
+    verdicts, shown = [], _Judged(judged)
     problem: str = msg("holds no verdict")
     takes_a_line = "verdict" in verdict_type.__pydantic_fields__
     try:
-        for source, data in _statements(text, judged, takes_a_line):
-            if _is_quoted(source, judged):
+        for source, data in _statements(text, shown, takes_a_line):
+            if shown.holds(source, data):
                 problem = msg("only repeats a verdict from the text that it was given")
                 continue
             try:
@@ -123,19 +125,19 @@ def parse_reply(text: str, verdict_type: type[Parsed], judged: str = "") -> Pars
     return verdicts[0]
 
 
-def _statements(text: str, judged: str, takes_a_line: bool) -> Iterator[tuple[str, Any]]:
+def _statements(text: str, judged: "_Judged", takes_a_line: bool) -> Iterator[tuple[str, Any]]:
     """Yield all that could be a verdict, as it is written and as data. JSON comes first."""
     if text.startswith("{"):
         with suppress(ValueError):
             yield text, _decode(text)
             return
     # A lone closing tag may be a quotation, and then all of the reply has to agree.
-    answer = without_reasoning(text, may_start_inside="</think>" not in judged)
+    answer = without_reasoning(text, may_start_inside="</think>" not in judged.text)
     position = 0
     while start := _OBJECT_START.search(answer, position):
         position = _object_end(answer, start.start())
         source = answer[start.start() : position]
-        yield source, None if _is_quoted(source, judged) else _decode_leniently(source)
+        yield source, None if judged.holds(source) else _decode_leniently(source)
     if takes_a_line:
         yield from _closing_line(answer[position:], answer.strip())
 
@@ -192,12 +194,37 @@ def _decode_leniently(source: str) -> Any:
     return _decode(_REPAIRABLE.sub(repair, source))
 
 
-def _is_quoted(source: str, judged: str) -> bool:
-    # A quotation keeps its first word, and looking for that alone clears nearly every reply.
-    first = _WORD.search(source)
-    if not first or first[0].lower() not in (lowered := judged.lower()):
-        return False
-    return _LOST_IN_QUOTING.sub("", source.lower()) in _LOST_IN_QUOTING.sub("", lowered)
+class _Judged:
+    """The text that the model was shown. Quoting may change escapes, spacing and order of keys."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._lowered = fold(text).text.lower()
+
+    def holds(self, source: str, data: Any = None) -> bool:
+        """Whether it has a statement as it is written, or each of its keys with that value."""
+        return self._holds(source) or (
+            isinstance(data, dict) and bool(data) and all(map(self._holds, _pairs(data)))
+        )
+
+    def _holds(self, source: str) -> bool:
+        # A quotation keeps its first word, and looking for that alone clears nearly every reply.
+        first = _WORD.search(source := fold(source).text.lower())
+        if not first or first[0] not in self._lowered:
+            return False
+        return _LOST_IN_QUOTING.sub("", source) in self._bare
+
+    @cached_property
+    def _bare(self) -> str:
+        return _LOST_IN_QUOTING.sub("", self._lowered)
+
+
+def _pairs(data: dict[str, Any]) -> Iterator[str]:
+    for key, value in data.items():
+        if isinstance(value, dict) and value:
+            yield from _pairs(value)
+        else:
+            yield f"{key}:{json.dumps(value, ensure_ascii=False)}"
 
 
 def _telling_keys(verdict_type: type[BaseModel]) -> set[str]:

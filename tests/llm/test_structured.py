@@ -135,6 +135,14 @@ def test_repair_leaves_the_reason_unchanged(ending):
         ('{"score": 1}', '{"score": 1}'),
         ('{"score":1}', "{ 'Score': 1 }"),
         ('{\\"score\\": 1}', '{"score": 1}'),
+        ('{"reason": "\\u5f88\\u597d", "score": 1}', '{"reason": "很好", "score": 1}'),
+        (
+            '{"reason": "很好👍", "score": 1}',
+            '{"reason": "\\u5f88\\u597d\\ud83d\\udc4d", "score": 1}',
+        ),
+        ('{"\\u0073core": 1}', '{"score": 1}'),
+        ('{"reason": "Good.", "score": 1}', '{"score": 1, "reason": "Good."}'),
+        ('{"note": "x", "score": 1, "reason": "Good."}', '{"reason": "Good.", "score": 1}'),
         ("**Verdict**: PASS", "verdict: pass"),
     ],
 )
