@@ -70,9 +70,8 @@ def run_command(
         from evalmill.evaluation.runs.estimate import estimate
         from evalmill.evaluation.scoring.applicability import load_scorable_dataset
 
-        forecast = estimate(
-            project, name, load_scorable_dataset(project), selection, trials, budget
-        )
+        dataset = load_scorable_dataset(project)
+        forecast = estimate(project, name, dataset, selection, trials, budget, resume=resume)
         return emit(forecast, as_json, lambda: _show_estimate(forecast))
     return _work_and_report(
         project,

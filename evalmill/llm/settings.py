@@ -114,6 +114,10 @@ class BudgetSettings(Schema):
     def is_capped(self) -> bool:
         return self.cost is not None or self.tokens is not None
 
+    def allows(self, tokens: float, cost: float) -> bool:
+        limits = ((tokens, self.tokens), (cost, self.cost))
+        return all(cap is None or needed <= cap for needed, cap in limits)
+
 
 class ClusterSettings(Schema):
     """The addresses hold passwords, so they come from the environment."""

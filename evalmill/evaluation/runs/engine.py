@@ -47,7 +47,7 @@ def run(
     if trials < 1:
         raise EvalmillError("A run needs at least one trial.")
     dataset = load_scorable_dataset(project) if dataset is None else dataset
-    earlier = _run_to_resume(project, agent, resume, selection, kind)
+    earlier = run_to_resume(project, agent, resume, selection, kind)
     with reopen.locked_run(project, earlier or new_run_id(), wait=False) as files:
         work = Work(identity=identity, score=score, budget=budget, progress=progress)
         # Building the agent refuses a missing key or variable, while nothing is stored yet.
@@ -137,7 +137,7 @@ def _save_with_totals(files: RunFiles, run: Run) -> None:
         files.save(replace(run, judge_tokens=spent.tokens, judge_cost=spent.cost))
 
 
-def _run_to_resume(
+def run_to_resume(
     project: Project, agent: str, resume: str | bool | None, selection: Selection, kind: str
 ) -> str | None:
     if isinstance(resume, str):

@@ -2,16 +2,20 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from evalmill.core.case import Case
-from evalmill.core.chat import Usage
+from evalmill.core.chat import NO_USAGE, Usage
 from evalmill.core.jsonio import dumps
 from evalmill.dataset.dataset import Dataset
 from evalmill.dataset.visibility import open_database
 from evalmill.evaluation.agents.identity import SYSTEM_PROMPT, agent_settings, identify
 from evalmill.evaluation.agents.simulated_user import user_model
+from evalmill.evaluation.runs.engine import run_to_resume
+from evalmill.evaluation.runs.files import RunFiles
 from evalmill.evaluation.runs.plan import no_cases
-from evalmill.evaluation.runs.run import latest_run
+from evalmill.evaluation.runs.reopen import locked_run
+from evalmill.evaluation.runs.run import Run, latest_run
 from evalmill.evaluation.runs.selection import Selection
 from evalmill.evaluation.scoring.scorer import Scorer
 from evalmill.llm.limits import AGENT_ACCOUNT
@@ -20,6 +24,7 @@ from evalmill.llm.prompt_cache import MIN_CACHED_TOKENS
 from evalmill.llm.reply import estimate_tokens
 from evalmill.llm.settings import BudgetSettings, ModelSettings, Price
 from evalmill.project import Project
+from evalmill.storage.tables.runs import OUTPUTS, SCORES
 
 _REPLY_TOKENS = 200
 _INSTRUCTION_TOKENS = 170
@@ -56,6 +61,14 @@ class RunEstimate:
     within_budget: bool
 
 
+class _Left(NamedTuple):
+    """The trials of each case, on average, that are yet to be run and to be scored."""
+
+    outputs: float
+    scorings: float
+    spent: Usage
+
+
 def estimate(
     project: Project,
     agent: str,
@@ -63,7 +76,16 @@ def estimate(
     selection: Selection,
     trials: int = 1,
     budget: BudgetSettings | None = None,
+    *,
+    resume: bool = False,
 ) -> RunEstimate:
+    """With `resume`, it covers only what the agent's last run is missing."""
+    left = _Left(trials, trials, NO_USAGE)
+    if earlier := run_to_resume(project, agent, resume, selection, "run"):
+        with locked_run(project, earlier, wait=False) as files:
+            run = files.load()
+            selection, trials = Selection.restore(run.run_split, run.selection), run.trials
+            left = _left_of(files, run)
     settings, identity = agent_settings(project, agent), identify(project, agent)
     selection.require_matches(dataset)
     scorer = Scorer(project, Models(project, budget), identity)
@@ -91,27 +113,34 @@ def estimate(
     based_on, usage = _measured(project, agent, cases) or (None, Usage(sent, turns * _REPLY_TOKENS))
     if not based_on and settings.model and identity.prompts.get(SYSTEM_PROMPT):
         usage += _cached(model_settings(project.settings, str(settings.model)), preamble, turns)
-    lines = [
-        _line(f"agent {agent}", turns, usage, settings.price_in(project.settings.models), trials)
-    ]
+    price = settings.price_in(project.settings.models)
+    lines = [_line(f"agent {agent}", turns, usage, price, left.outputs)]
     for model, count in sorted(calls.items()):
         price = model_settings(project.settings, model).price
-        lines.append(_line(f"model {model}", count, used[model], price, trials))
+        lines.append(_line(f"model {model}", count, used[model], price, left.scorings))
     total = sum((Usage(n.input_tokens, n.output_tokens, cost=n.cost) for n in lines), Usage())
-    budget = budget or project.settings.budget
-    limits = ((total.tokens, budget.tokens), (total.cost or 0, budget.cost))
+    budget, in_all = budget or project.settings.budget, left.spent + total
     return RunEstimate(
         cases=cases,
         trials=trials,
         agent_calls=lines[0].calls,
-        judge_calls=calls.total() * trials,
+        judge_calls=sum(line.calls for line in lines[1:]),
         tokens=total.tokens,
         cost=total.cost,
         cache_saving=sum(line.cache_saving for line in lines),
         lines=lines,
         based_on=based_on,
-        within_budget=all(cap is None or needed <= cap for needed, cap in limits),
+        within_budget=budget.allows(in_all.tokens, in_all.cost or 0),
     )
+
+
+def _left_of(files: RunFiles, run: Run) -> _Left:
+    answered = "select case_id, trial from stored where status in ('ok', 'crashed')"
+    scored = "select case_id, trial from stored group by all having bool_and(status <> 'error')"
+    outputs = set(files.select(OUTPUTS, answered))
+    scorings = outputs.intersection(files.select(SCORES, scored, files.scores_part(run.scoring)))
+    to_run, to_score = (max(0, run.trials - len(done) / run.cases) for done in (outputs, scorings))
+    return _Left(to_run, to_score, files.spent())
 
 
 def _turns(case: Case) -> int:
@@ -146,8 +175,10 @@ def _measured(project: Project, agent: str, cases: int) -> tuple[str, Usage] | N
     return run["run_id"], Usage(taken, round(mean["output"] * cases), read, cost, written)
 
 
-def _line(caller: str, calls: int, usage: Usage, price: Price | None, trials: int) -> EstimateLine:
+def _line(
+    caller: str, calls: int, usage: Usage, price: Price | None, trials: float
+) -> EstimateLine:
     usage = price.charge(usage) if price else usage
     cost = None if usage.cost is None else usage.cost * trials
-    tokens = usage.input_tokens * trials, usage.output_tokens * trials
-    return EstimateLine(caller, calls * trials, *tokens, cost, usage.cache_saving * trials)
+    tokens = round(usage.input_tokens * trials), round(usage.output_tokens * trials)
+    return EstimateLine(caller, round(calls * trials), *tokens, cost, usage.cache_saving * trials)

@@ -15,6 +15,7 @@ from evalmill.evaluation.agents.context import AgentContext
 from evalmill.evaluation.agents.identity import Identity
 from evalmill.evaluation.agents.kinds import build_agent
 from evalmill.evaluation.agents.trial import run_trial
+from evalmill.evaluation.runs.admission import Admission
 from evalmill.evaluation.runs.files import Key, RunFiles
 from evalmill.evaluation.runs.journal import Journal
 from evalmill.evaluation.runs.rows import Row, key_row, output_row, spending_row
@@ -58,6 +59,7 @@ class _Execution:
         budget = work.budget or files.project.settings.budget
         ledger = work.ledger(budget, work.already_spent, self._record_spending)
         self._models = Models(files.project, budget, ledger)
+        self._admission = Admission(budget, work.already_spent) if budget.is_capped else None
         self._agent: Agent | None = None
         self._scorer: Scorer | None = None
         # DuckDB's own hash may differ between two machines' versions.
@@ -88,7 +90,8 @@ class _Execution:
                 closing.push_async_callback(self._agent.close)
             pending = self._pending()
             self._report(None)
-            await each(pending, self._complete, project.settings.concurrency)
+            complete = self._complete_if_affordable if self._admission else self._complete
+            await each(pending, complete, project.settings.concurrency)
 
     def _pending(self) -> Iterator[Trial]:
         """Return the trials that lack scores, then those that lack an output."""
@@ -120,6 +123,11 @@ class _Execution:
                 if (case_id, trial) not in answered:
                     yield case, trial, None
 
+    async def _complete_if_affordable(self, pending: Trial) -> None:
+        assert self._admission
+        async with self._admission:
+            await self._complete(pending)
+
     async def _complete(self, pending: Trial) -> None:
         case, trial, output = pending
         run_id = self._run.run_id
@@ -149,3 +157,5 @@ class _Execution:
 
     def _record_spending(self, account: str, usage: Usage) -> None:
         self._journal.append(SPENDING, [spending_row(self._run.run_id, account, usage)])
+        if self._admission:
+            self._admission.count(usage)

@@ -80,6 +80,26 @@ def test_a_budget_covers_agent_and_judge_and_every_resumption(workspace, calls, 
     assert_whole(workspace, report)
 
 
+def test_a_budget_cuts_short_at_most_one_trial_of_several_turns(workspace, calls):
+    turns = ["a", "b", "c", "d"]
+    workspace.write_cases({"id": f"c{n}", "turns": turns, "reference": "d"} for n in range(10))
+
+    # A turn costs 0.5, so this pays for four trials and a half.
+    workspace.json("run", "bot", "--max-cost", 9, exit_code=3)
+
+    assert len(workspace.sql("from outputs")) == 4
+    assert len(calls()) == 18
+
+
+def test_a_dry_run_of_a_resumption_covers_what_is_missing(workspace, calls, judge):
+    judge()
+    workspace.json("run", "bot", "--max-tokens", 100, exit_code=3)
+
+    estimate = workspace.json("run", "bot", "--resume", "--dry-run")
+
+    assert (estimate["agent_calls"], estimate["judge_calls"], len(calls())) == (6, 6, 4)
+
+
 def test_resuming_tries_outages_again_and_nothing_else(workspace, calls, judge):
     server = judge()
     server.fail = Response(b"", 503)
