@@ -145,6 +145,9 @@ class Limiter(Protocol):
     async def admit(self, tokens: int) -> None:
         """Wait until a request of about this many tokens may be sent."""
 
+    async def give_way(self) -> None:
+        """Wait until no request of this process is waiting for its turn."""
+
     def correct(self, tokens: int) -> None:
         """Count the tokens that a request took beyond its estimate, or give back the spare."""
 
@@ -156,7 +159,7 @@ class Pacer:
         self._request_seconds = 60 / requests_per_minute if requests_per_minute else 0
         self._token_seconds = 60 / tokens_per_minute if tokens_per_minute else 0
         self._requests_free_at = self._tokens_free_at = 0.0
-        self._queue = asyncio.Lock()
+        self._queue, self._giving_way = asyncio.Lock(), asyncio.Lock()
 
     async def admit(self, tokens: int) -> None:
         async with self._queue:
@@ -165,6 +168,14 @@ class Pacer:
             now = time.monotonic()
             self._requests_free_at = now + self._request_seconds
             self._tokens_free_at = now + tokens * self._token_seconds
+
+    async def give_way(self) -> None:
+        async with self._giving_way:
+            await asyncio.sleep(0)  # The one that gave way before this has now joined the queue.
+            while self._queue.locked() or self._free_at > time.monotonic():
+                async with self._queue:
+                    pass
+                await asyncio.sleep(self._free_at - time.monotonic())
 
     def correct(self, tokens: int) -> None:
         self._tokens_free_at += tokens * self._token_seconds

@@ -1,6 +1,7 @@
 """A project's models, ready to be called."""
 
 import asyncio
+import logging
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
     from evalmill.llm.http import Endpoint, Http
 
 Read = TypeVar("Read")
+
+log = logging.getLogger(__name__)
 
 _NO_SCHEMA = re.compile("response_format|json_schema|output_config|text\\.format")
 _NO_CACHE_MARKS = re.compile("cache_control|prompt_cache")
@@ -124,7 +127,7 @@ class Model:
         self._slots = asyncio.Semaphore(settings.concurrency) if settings.concurrency else None
         self._limiter = models.limiter(name)
         self._cache_mark = cache_mark(settings)
-        self.prefixes = SharedPrefixes()
+        self.prefixes = SharedPrefixes(self._limiter)
 
     async def chat(
         self,
@@ -182,6 +185,7 @@ class Model:
                 self._api = self._api if tools else responses
                 return await again()
             if mark and _NO_CACHE_MARKS.search(rejection.cause):
+                log.warning("Model %r refuses cache marks, so it may cost more.", self.name)
                 self._cache_mark = None
                 return await again()
             if "content_filter" in rejection.cause:  # Azure filters a prompt with HTTP 400.

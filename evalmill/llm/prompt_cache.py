@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from evalmill.core.chat import Message, text_of
+from evalmill.llm.limits import Limiter
 from evalmill.llm.structured import Json
 
 MIN_CACHED_TOKENS = 1024
@@ -74,7 +75,8 @@ class _Group:
 class SharedPrefixes:
     """Of one model's requests that share a prefix, lets the first finish before the rest start."""
 
-    def __init__(self) -> None:
+    def __init__(self, limiter: Limiter | None) -> None:
+        self._limiter = limiter
         self._groups: dict[int, _Group] = {}
         self._last_used: dict[int, float] = {}
 
@@ -97,6 +99,8 @@ class SharedPrefixes:
                         await group.write.wait()
                     elif recurs or group.unsent > 1:
                         own_write = group.write = asyncio.Event()
+                        if self._limiter:  # Or earlier writes would expire before they are read.
+                            await self._limiter.give_way()
             finally:
                 group.unsent -= 1
             started, is_marked = time.monotonic(), bool(own_write) or self._is_cached(key)

@@ -1,6 +1,7 @@
 """What runs pay a provider that caches prompts."""
 
 import json
+import re
 
 import pytest
 
@@ -66,6 +67,19 @@ def test_nothing_is_written_that_no_other_request_can_read(workspace, provide, m
     workspace.json("run")
 
     assert (provider.bill.requests, provider.bill.written) == (len(metrics), 0)
+
+
+def test_under_a_rate_limit_a_trials_judges_do_not_queue_behind_every_other_trial(
+    workspace, provide
+):
+    provider = provide(CLAUDE | {"requests_per_minute": 600}, metrics=judges(2))
+    workspace.write_cases({"id": f"c{n}", "input": f"<{n}> {LONG}"} for n in range(8))
+
+    workspace.json("run")
+
+    order = [re.search(rb"<(\d)>", request.body)[1] for request in provider.server.requests]
+    assert len(order) == 16
+    assert len(set(order[:8])) < 8
 
 
 def test_judges_whose_verdicts_are_stored_are_not_counted_as_readers(workspace, provide):
