@@ -12,7 +12,9 @@ from evalmill.llm.curl_multi import Transfers
 from evalmill.llm.http import CONNECT_SECONDS, Endpoint, HttpResponse, proxy_for
 
 _MOST_MILLISECONDS = 2**31 - 1
+_TO_TRUST = "\nTo trust a private authority, name its certificate in SSL_CERT_FILE."
 _OPTIONS = {
+    pycurl.ACCEPT_ENCODING: "identity",  # This also has a reply decoded that comes compressed.
     pycurl.CONNECTTIMEOUT: CONNECT_SECONDS,
     pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1,
     pycurl.MAXAGE_CONN: 15,  # Gateways drop idle connections without a word.
@@ -46,7 +48,7 @@ class CurlTransport:
         handle.setopt(pycurl.TIMEOUT_MS, int(min(max(timeout, 0) * 1000 + 2, _MOST_MILLISECONDS)))
         failure = await self._transfers.perform(handle)
         if failure is not None and not response.is_too_large:
-            raise ConnectionError(failure)
+            raise ConnectionError(f"{failure}{_TO_TRUST if 'certificate' in failure else ''}")
         response.status = handle.getinfo(pycurl.RESPONSE_CODE)
         response.media_type = (handle.getinfo_raw(pycurl.CONTENT_TYPE) or b"").decode("latin-1")
         if not response.is_success:
@@ -82,6 +84,8 @@ class CurlTransport:
 def _authorities() -> dict[int, Any]:
     """Trust whom Python's `ssl` trusts: the system, or SSL_CERT_FILE and SSL_CERT_DIR."""
     paths = ssl.get_default_verify_paths()
+    if (named := os.environ.get(paths.openssl_cafile_env)) and not paths.cafile:
+        return {pycurl.CAINFO: os.fsencode(named)}  # It is missing, and libcurl will name it.
     file, folder = (os.fsencode(path) if path else None for path in (paths.cafile, paths.capath))
     # The system's folder repeats its file, and would have it parsed anew for every connection.
     if file and not os.environ.keys() & {paths.openssl_cafile_env, paths.openssl_capath_env}:

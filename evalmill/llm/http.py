@@ -104,7 +104,8 @@ class Transport(Protocol):
 
 def proxy_for(origin: str) -> str | None:
     scheme, _, host = origin.partition("://")
-    proxy = getproxies().get(scheme)
+    proxies = getproxies()
+    proxy = proxies.get(scheme) or proxies.get("all")
     if not proxy or proxy_bypass(host):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"

@@ -1,4 +1,6 @@
 import asyncio
+import gzip
+import json
 import shutil
 import ssl
 import subprocess
@@ -129,9 +131,21 @@ def test_a_reply_past_the_limit_is_refused_and_not_asked_for_again(serve, chat, 
     assert len(server.requests) == 1
 
 
-def test_a_proxy_is_used_unless_the_host_is_exempt(serve, chat, monkeypatch):
+def test_a_reply_that_comes_compressed_unasked_is_read(serve, chat):
+    body = gzip.compress(json.dumps(completion("Hello").body).encode())
+
+    assert (
+        chat(serve(lambda _: Response(body, 200, {"Content-Encoding": "gzip"})).model()).text
+        == "Hello"
+    )
+
+
+@pytest.mark.parametrize("variable", ["http_proxy", "ALL_PROXY"])
+def test_a_proxy_is_used_unless_the_host_is_exempt(serve, chat, monkeypatch, variable):
     proxy, server = serve(lambda _: completion("By proxy")), serve(lambda _: completion("Direct"))
-    monkeypatch.setenv("http_proxy", proxy.url.replace("://", "://bot:p%40ss@"))
+    for inherited in ("http_proxy", "HTTP_PROXY", "all_proxy"):
+        monkeypatch.delenv(inherited, raising=False)
+    monkeypatch.setenv(variable, proxy.url.replace("://", "://bot:p%40ss@"))
 
     monkeypatch.setenv("no_proxy", "elsewhere.invalid")
     assert chat(server.model()).text == "By proxy"
@@ -153,7 +167,10 @@ def test_a_certificate_is_refused_until_its_signer_is_trusted(serve, chat, tmp_p
     server.get_request = lambda: (context.wrap_socket(server.socket.accept()[0], True), ("", 0))
     model = server.model(base_url=server.url.replace("http", "https"), retries=0)
 
-    with pytest.raises(Outage, match=r"self.signed certificate"):
+    with pytest.raises(Outage, match=r"(?s)self.signed certificate.*SSL_CERT_FILE"):
+        chat(model)
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "mistyped.pem"))
+    with pytest.raises(Outage, match=r"mistyped\.pem"):
         chat(model)
     monkeypatch.setenv("SSL_CERT_FILE", str(pem))
     assert chat(model).text == "Hello"
