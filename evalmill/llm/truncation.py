@@ -1,5 +1,6 @@
 """Notices that a server, as Ollama does, silently dropped a part of a prompt."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
 _SMALLEST_CONTEXT = 1024
 _KEPT_TOKENS = 8
 """Ollama cuts to the context or to half of it, give or take the few tokens that it always keeps."""
+# These refuse a prompt that is too long. A model's name tells nothing: Ollama takes any alias.
+_NEVER_CUTS = re.compile(r"https://(api\.(openai|anthropic)\.com|[\w.-]+\.azure\.com)(/|$)")
 _USUAL_BYTES_PER_TOKEN = 4
 _MOST_BYTES_PER_TOKEN = 6
 _PADDING = "\nThat is all of the material, and nothing more follows it."
@@ -24,7 +27,7 @@ async def was_truncated(
     One that is low for the text, or is a usual size of context, may be chance. If a longer prompt,
     sent with the same `options`, gets it too, it isn't.
     """
-    if tokens_read < _SMALLEST_CONTEXT - _KEPT_TOKENS:
+    if tokens_read < _SMALLEST_CONTEXT - _KEPT_TOKENS or _NEVER_CUTS.match(model.settings.url):
         return False
     text = " ".join(text_of(message.get("content")) for message in messages)
     size, context = len(text.encode()), model.settings.context_tokens

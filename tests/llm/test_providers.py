@@ -179,3 +179,17 @@ def test_ollamas_cut_of_a_chinese_prompt_is_seen(serve, use, characters, context
         return await was_truncated(model, messages, (await model.chat(messages)).usage.input_tokens)
 
     assert use(serve(ollama).model(), ask) == is_cut
+
+
+def test_a_provider_that_refuses_long_prompts_is_not_asked_whether_it_cut_one(
+    serve, use, monkeypatch
+):
+    monkeypatch.setenv("KEY", "made-up")
+    server = serve(lambda _: completion("Hello"))
+    messages = [{"role": "user", "content": "word " * 5000}]
+
+    def is_cut(base_url):
+        settings = server.model(base_url=base_url, api_key_env="KEY")
+        return use(settings, lambda model: was_truncated(model, messages, 4096))
+
+    assert [is_cut("https://api.openai.com/v1"), is_cut(server.url)] == [False, True]
