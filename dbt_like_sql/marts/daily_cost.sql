@@ -9,7 +9,8 @@ of_runs as (
         kind,
         -- Outputs that were made elsewhere bring their own cost, but production paid for its own.
         coalesce(agent_cost, if(kind = 'production', null, totals.cost)) as agent_cost,
-        judge_cost
+        judge_cost,
+        cache_saving
     from runs
     left join {{ ref('run_spending') }} using (run_id)
     left join {{ ref('run_totals') }} as totals using (run_id)
@@ -19,7 +20,8 @@ outside_runs as (
         local_day(started_at) as run_date,
         activity as kind,
         if(activity in ('gate', 'compare'), cost, null) as judge_cost,
-        cost as other_cost
+        cost as other_cost,
+        cache_saving
     from {{ source('other_spending') }}
 ),
 costs as (
@@ -36,6 +38,7 @@ select
     sum(other_cost) filter (kind = 'calibration') as calibration_cost,
     list_sum([
         run_cost, gate_cost, judging_cost, production_cost, curation_cost, calibration_cost
-    ]) as total_cost
+    ]) as total_cost,
+    sum(cache_saving) as cache_saving
 from costs
 group by run_date

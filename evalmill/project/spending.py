@@ -31,6 +31,7 @@ async def models_for(
                     "input_tokens": spent.input_tokens,
                     "output_tokens": spent.output_tokens,
                     "cost": spent.cost,
+                    "cache_saving": spent.cache_saving,
                 }
                 part = f"{started_at:%Y%m%d-%H%M%S}-{os.urandom(4).hex()}"
                 project.store.write(OTHER_SPENDING, part, [row])

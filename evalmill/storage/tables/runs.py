@@ -139,6 +139,7 @@ OTHER_SPENDING = Table(
         "input_tokens": "bigint",
         "output_tokens": "bigint",
         "cost": "double",
+        "cache_saving": "double",
     },
     mergeable=True,
 )

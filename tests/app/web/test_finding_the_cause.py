@@ -125,13 +125,15 @@ def test_a_days_cost_is_that_of_every_run_and_judge(workspace, app):
     output, case = Output("a", usage=Usage(cost=1.0)), [{"id": "a", "input": "?", "reference": "a"}]
     for kind in ("run", "run", "gate", "production"):
         run_id = store_run(workspace, "bot", output, case, kind)
-        paid = {"run_id": run_id, "account": "model judge", "cost": 0.25}
+        paid = {"run_id": run_id, "account": "model judge", "cost": 0.25, "cache_saving": 2}
         workspace.project.store.write(SPENDING, f"{run_id}/judge", [paid])
 
     [day] = workspace.sql("select columns('_cost') from daily_cost")
 
     assert list(day.values()) == [2, 1, 0.75, 0.25, None, None, 4]
-    assert '<td class="num strong">4</td>' in app().get("/cost").text
+    page = app().get("/cost").text
+    assert '<td class="num strong">4</td>' in page
+    assert "would have cost 8 more" in page
 
 
 def test_a_days_cost_counts_mining_synthesis_and_calibration(workspace, serve, app):
