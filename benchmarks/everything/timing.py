@@ -82,12 +82,12 @@ class Bench:
                 os.kill(server.pid, signal.SIGKILL)
                 return wait_for_cost(server, started)
         words = self._words(row.line)
-        return self._run(*_EVALMILL, *words, typed=row.typed, exit_code=row.exit_code)
+        return self._run(*_EVALMILL, *words, typed=row.typed, exit_codes=row.exit_codes)
 
     def _words(self, line: str) -> list[str]:
         return shlex.split(line.format(**self._names))
 
-    def _run(self, *command: str, typed: str = "", exit_code: int = 0) -> Cost:
+    def _run(self, *command: str, typed: str = "", exit_codes: tuple[int, ...] = (0,)) -> Cost:
         with TemporaryFile("w+") as printed:
             started = time.perf_counter()
             with _process(
@@ -96,7 +96,7 @@ class Bench:
                 with process.stdin:
                     process.stdin.write(typed)
                 cost = wait_for_cost(process, started)
-            if process.returncode != exit_code:
+            if process.returncode not in exit_codes:
                 printed.seek(0)
                 raise Failed(f"exit code {process.returncode}: {printed.read()[-600:]}")
         return cost
