@@ -33,13 +33,15 @@ _INSERT = "replace into replies (key, reply, conversation_id, stored_at) values 
 class JudgeCache:
     """SQLite in WAL mode, which processes can share.
 
-    Replies are committed in groups, so a kill loses only those of the last quarter second.
+    `get` and `put` belong on the event loop. The calls of a quarter second share their locks and
+    one commit, so a kill loses only the replies of that moment.
     """
 
     def __init__(self, project: "Project") -> None:
         path = project.state_dir / "judge-cache.sqlite"
         self._naming_the_file = _NamingTheFile(path)
         self._uncommitted: dict[int, tuple[str, str | None, float]] = {}
+        self._timer: asyncio.TimerHandle | None = None
         with self._naming_the_file, path.with_suffix(".lock").open("ab") as lock:
             # Switching a new file to WAL fails at once, without waiting, if another process has it.
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -50,14 +52,13 @@ class JudgeCache:
         if (row_id := _row_id(key)) in self._uncommitted:
             return self._uncommitted[row_id][0]
         with self._naming_the_file:
+            self._begin()
             query = "select reply from replies where key = ?"
             row = self._database.execute(query, [row_id]).fetchone()
         return row[0] if row else None
 
     def put(self, key: str, reply: str, conversation_id: str | None) -> None:
-        """Call it from the event loop, which commits the reply shortly."""
-        if not self._uncommitted:
-            asyncio.get_running_loop().call_later(_COMMIT_SECONDS, self._commit)
+        self._begin()
         self._uncommitted[_row_id(key)] = reply, conversation_id, time.time()
 
     def delete(self, condition: str, value: object) -> int:
@@ -73,12 +74,21 @@ class JudgeCache:
         self._commit()
         self._database.close()
 
+    def _begin(self) -> None:
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(_COMMIT_SECONDS, self._commit)
+            self._database.execute("begin")
+
     def _commit(self) -> None:
+        if self._timer is None:
+            return
+        self._timer.cancel()
         rows = [(row_id, *row) for row_id, row in self._uncommitted.items()]
-        self._uncommitted.clear()
-        if rows:
-            # On a full disk the replies have still served their callers. Damage shows on reading.
-            with suppress(sqlite3.DatabaseError), self._database:
+        self._timer, self._uncommitted = None, {}
+        # On a full disk the replies have still served their callers. Damage shows on reading.
+        with suppress(sqlite3.DatabaseError), self._database:
+            self._database.rollback()  # Another process may have written since the first read.
+            if rows:
                 self._database.executemany(_INSERT, rows)
 
 

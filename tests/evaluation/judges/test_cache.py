@@ -28,6 +28,7 @@ from evalmill.project import Project
 async def write():
     cache = JudgeCache(Project.open())
     for number in range(int(sys.argv[1]), 400, 2):
+        cache.get(f"{number:016x}")
         cache.put(f"{number:016x}", f"reply {number}", None)
     await asyncio.sleep(0.3)
     os.kill(os.getpid(), 9)
@@ -109,8 +110,12 @@ def test_two_processes_that_are_killed_keep_all_but_their_last_moment(judging, w
     writers = [subprocess.Popen([sys.executable, "-c", WRITER, start]) for start in "01"]
 
     assert [writer.wait() for writer in writers] == [-signal.SIGKILL] * 2
-    with closing(JudgeCache(workspace.project)) as cache:
-        assert all(cache.get(f"{number:016x}") == f"reply {number}" for number in range(400))
+
+    async def read():
+        with closing(JudgeCache(workspace.project)) as cache:
+            return [cache.get(f"{number:016x}") for number in range(400)]
+
+    assert asyncio.run(read()) == [f"reply {number}" for number in range(400)]
 
 
 def test_erasing_a_conversation_leaves_no_trace_of_it_and_keeps_the_rest(judging, workspace):
