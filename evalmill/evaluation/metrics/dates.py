@@ -37,6 +37,9 @@ _FORMS = tuple(
         r"(?P<year>\d{4}|(?<=/)\d\d)(?!\d)",
     )
 )
+# Most texts hold no date, and these show it far sooner than the forms do.
+_HINT, _MONTH_STEM = re.compile(r"[\d月]"), re.compile("|".join(_MONTHS))
+_FORMS_WITHOUT_NAMES = tuple(form for form in _FORMS if _MONTH not in form.pattern)
 _COMPACT = re.compile(
     r"(?<![\dA-Za-z_#.-])(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)(?![\d元]|\.\d)"
 )
@@ -94,8 +97,11 @@ def find_dates(text: str, day_first: bool | None = None, *, compact: bool = Fals
     20240305 is one only if `compact`, since it may as well be an amount.
     """
     text = rest = half_width(text)
+    if not _HINT.search(text):
+        return []
+    forms = _FORMS if _MONTH_STEM.search(text.casefold()) else _FORMS_WITHOUT_NAMES
     mentions = []
-    for form in (*_FORMS, _COMPACT) if compact else _FORMS:
+    for form in (*forms, _COMPACT) if compact else forms:
         found = [mention for match in form.finditer(rest) for mention in _read(match, day_first)]
         rest = blank_out(rest, found)
         mentions += found
