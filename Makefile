@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+INSTALLER ?= $(BIN)/pip
+INSTALL := $(INSTALLER) install --quiet --constraint constraints.txt --editable
 
 SEAWEED := $(CURDIR)/.venv/seaweed
 CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda || true)
@@ -25,9 +26,9 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 	$(BIN)/deptry evalmill assets pipelines resources
 
+# Tests start hundreds of processes, which must not each compile what they import.
 pytest: .venv/installed-dev
-	$(BIN)/python -m compileall -q -x templates evalmill assets pipelines resources
-	$(BIN)/pytest --numprocesses auto --dist worksteal
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --dist worksteal
 
 messages: .venv/installed
 	$(BIN)/pybabel --quiet extract --mapping-file babel.cfg --no-default-keywords --keywords "msg plural:1,2 joined" \

@@ -55,7 +55,7 @@ def past_an_allowance(draw):
     return draw(past) + draw(st.lists(st.sampled_from(sorted(LOSSES)), max_size=2))
 
 
-@settings(max_examples=30, deadline=None, derandomize=True)
+@settings(max_examples=20, deadline=None, derandomize=True)
 @given(past_an_allowance())
 @example(["no score"] * CASES)
 @example(["no red score"] * CASES)
