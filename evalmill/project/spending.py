@@ -1,6 +1,5 @@
 """Models for work outside a run, whose cost counts towards the day's as a run's does."""
 
-import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
@@ -9,6 +8,7 @@ from typing import Literal
 from evalmill.llm.models import Models
 from evalmill.llm.settings import BudgetSettings
 from evalmill.project.project import Project
+from evalmill.storage.manifest import sortable_id
 from evalmill.storage.tables.runs import OTHER_SPENDING
 
 Activity = Literal["mining", "synthesis", "review", "calibration", "gate", "compare"]
@@ -33,5 +33,4 @@ async def models_for(
                     "cost": spent.cost,
                     "cache_saving": spent.cache_saving,
                 }
-                part = f"{started_at:%Y%m%d-%H%M%S}-{os.urandom(4).hex()}"
-                project.store.write(OTHER_SPENDING, part, [row])
+                project.store.write(OTHER_SPENDING, sortable_id(started_at), [row])

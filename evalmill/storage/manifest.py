@@ -8,6 +8,7 @@ import re
 import time
 from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Self
 
@@ -100,6 +101,11 @@ def parse_file_name(name: str) -> tuple[str, str, str]:
     match = _FILE_NAME.fullmatch(name)
     assert match, name
     return match[1], match[2], match[3]
+
+
+def sortable_id(now: datetime) -> str:
+    """Return a new id that sorts by time within its second too, as a rebuilt manifest needs."""
+    return f"{now:%Y%m%d-%H%M%S}-{now.microsecond * 4096 // 10**6:03x}{os.urandom(2).hex()[:3]}"
 
 
 def scratch_name() -> str:

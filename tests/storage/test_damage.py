@@ -1,6 +1,7 @@
 import resource
 import subprocess
 import tempfile
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from random import Random
 
@@ -12,6 +13,7 @@ from evalmill.curation.publishing import publish
 from evalmill.dataset.versions import published_dataset
 from evalmill.storage.catalog import tables
 from evalmill.storage.damage import Damage
+from evalmill.storage.manifest import sortable_id
 from evalmill.storage.settings import StoreSettings
 from evalmill.storage.store import Store
 from evalmill.storage.tables.release import BASELINES
@@ -167,6 +169,14 @@ def test_a_lost_manifest_is_named_and_can_be_rebuilt(used, harm):
     used.json("store", "repair")
 
     assert every_row(used.project) | {"ingested_files": []} == before | {"ingested_files": []}
+
+
+def test_ids_of_one_second_sort_by_time():
+    start = datetime(2026, 1, 1, tzinfo=UTC)
+
+    ids = [sortable_id(start + timedelta(milliseconds=n)) for n in range(1100)]
+
+    assert ids == sorted(ids)
 
 
 def test_on_s3_a_damaged_copy_is_fetched_again_and_a_damaged_object_is_named(workspace, s3):

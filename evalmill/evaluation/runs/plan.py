@@ -1,6 +1,5 @@
 """The first step of a run: check what can be checked for free, and store its cases."""
 
-import os
 from datetime import UTC, datetime
 from itertools import islice
 
@@ -19,13 +18,14 @@ from evalmill.llm.models import Models
 from evalmill.llm.settings import BudgetSettings
 from evalmill.project import Project
 from evalmill.storage.damage import saving
+from evalmill.storage.manifest import sortable_id
 from evalmill.storage.tables.runs import RUN_CASES
 
 _BATCH_CASES = 32
 
 
 def new_run_id() -> str:
-    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
+    return sortable_id(datetime.now(UTC))
 
 
 def plan(

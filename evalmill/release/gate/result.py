@@ -1,6 +1,5 @@
 """What a gate found. Everything that shows or stores a verdict starts from here."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -10,6 +9,7 @@ from evalmill.core.i18n import joined, plural
 from evalmill.core.schema import Prose
 from evalmill.core.wording import percent
 from evalmill.project.settings.release import MARGIN
+from evalmill.storage.manifest import sortable_id
 
 Verdict = Literal["pass", "inconclusive", "block"]
 CaseKind = Literal["red_line", "broken", "worse", "fixed"]
@@ -217,5 +217,5 @@ class GateResult:
         """Return the verdict that these findings give now."""
         now = datetime.now(UTC)
         ordered = sorted(findings, key=lambda finding: BY_SEVERITY.index(finding.verdict))
-        gate_id = f"{now:%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
+        gate_id = sortable_id(now)
         return cls(gate_id, now, worst_verdict(findings), split, baseline, candidate, ordered)
