@@ -3,6 +3,9 @@ BIN := .venv/bin
 INSTALLER ?= $(BIN)/pip
 INSTALL := $(INSTALLER) install --quiet --constraint constraints.txt --editable
 
+# One more than the cores, since tests also wait for servers, browsers and timeouts.
+WORKERS ?= $(shell $(PYTHON) -c "import os; print(os.cpu_count() + 1)")
+
 SEAWEED := $(CURDIR)/.venv/seaweed
 CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda || true)
 
@@ -28,7 +31,7 @@ lint: .venv/installed-dev
 
 # Tests start hundreds of processes, which must not each compile what they import.
 pytest: .venv/installed-dev
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --dist worksteal
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal
 
 messages: .venv/installed
 	$(BIN)/pybabel --quiet extract --mapping-file babel.cfg --no-default-keywords --keywords "msg plural:1,2 joined" \
